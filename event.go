@@ -1,0 +1,94 @@
+package scupper
+
+import (
+	"slices"
+	"time"
+)
+
+// EventKind says what an [Event] reports.
+type EventKind uint8
+
+// The kinds of event. A guard sends one of the first three for each decision.
+const (
+	EventAdmitted      EventKind = iota + 1 // the work may start
+	EventRefused                            // the work was refused
+	EventShadowRefused                      // the work would have been refused, but for shadow mode
+	EventStateChanged                       // a guard or store went from one state to another
+	EventStoreCall                          // a store finished a round trip, or failed to
+)
+
+// String returns the kind's name, such as "shadow_refused".
+func (k EventKind) String() string {
+	switch k {
+	case EventAdmitted:
+		return "admitted"
+	case EventRefused:
+		return "refused"
+	case EventShadowRefused:
+		return "shadow_refused"
+	case EventStateChanged:
+		return "state_changed"
+	case EventStoreCall:
+		return "store_call"
+	}
+	return "unknown"
+}
+
+// The states of a store, and of a guard that uses one.
+const (
+	StateNormal   = "normal"
+	StateOutage   = "outage"   // some or all of the store is failing
+	StateFallback = "fallback" // the guard is deciding without its store
+)
+
+// Event is one decision or change of state. Fields that do not apply are zero.
+type Event struct {
+	Kind   EventKind
+	Reason Reason // why the work was refused
+
+	// Guard and Rule are names from configuration, and so are safe as labels.
+	// For a store's events, Guard is the store's name.
+	Guard, Rule string
+
+	// Key is who was asking. It comes from the request: never use it as a label.
+	Key string
+
+	// Route and Threshold describe a refusal: the route's pattern, if known, and
+	// the setting that was passed, such as "10/s burst 15".
+	Route, Threshold string
+
+	// From and To are the states before and after a change.
+	From, To string
+
+	// Duration is a refusal's Retry-After, or the time that a store call took.
+	Duration time.Duration
+
+	// Err is why a store call failed, or what caused a change of state.
+	Err error
+}
+
+// Observer receives events. Observe is called outside any lock, from many
+// goroutines at once and mostly on the request's own, so it must be quick.
+type Observer interface {
+	Observe(Event)
+}
+
+// ObserverFunc makes a function an [Observer].
+type ObserverFunc func(Event)
+
+// Observe calls f.
+func (f ObserverFunc) Observe(e Event) { f(e) }
+
+// Observers returns an observer that passes each event to all of the given ones
+// that are not nil, in order.
+func Observers(all ...Observer) Observer {
+	return observers(slices.DeleteFunc(slices.Clone(all), func(o Observer) bool { return o == nil }))
+}
+
+type observers []Observer
+
+func (all observers) Observe(e Event) {
+	for _, o := range all {
+		o.Observe(e)
+	}
+}

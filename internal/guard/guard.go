@@ -1,0 +1,84 @@
+// Package guard is the part of every guard that carries out scupper.Options.
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/header"
+)
+
+// Base is a guard's name, options and shadow switch.
+type Base struct {
+	Name    string
+	options scupper.Options
+	shadow  atomic.Bool
+}
+
+// New returns a Base. An empty name becomes the guard's kind, unless the guard
+// keeps state in a shared store, where a default would let two guards mix it.
+func New(kind, name string, shared bool, options scupper.Options) (*Base, error) {
+	if name == "" {
+		if shared {
+			return nil, errors.New("Config.Name is required with a Store, so that guards do not share state by accident")
+		}
+		name = kind
+	}
+	if err := CheckName(name); err != nil {
+		return nil, fmt.Errorf("Config.Name: %w", err)
+	}
+	b := &Base{Name: name, options: options}
+	b.shadow.Store(options.Shadow)
+	return b, nil
+}
+
+const maxNameLen = 64
+
+// CheckName accepts names that need no escaping in a header, label or Redis key.
+func CheckName(name string) error {
+	if name == "" || len(name) > maxNameLen {
+		return fmt.Errorf("%.80q must have 1 to %d characters", name, maxNameLen)
+	}
+	for _, c := range name {
+		if c < ' ' || c > '~' || c == '"' || c == '\\' || c == ':' || c == '{' || c == '}' {
+			return fmt.Errorf(`%q must be printable ASCII without " \ : { }`, name)
+		}
+	}
+	return nil
+}
+
+// Shadow reports whether the guard is in shadow mode.
+func (b *Base) Shadow() bool { return b.shadow.Load() }
+
+// SetShadow switches shadow mode.
+func (b *Base) SetShadow(on bool) { b.shadow.Store(on) }
+
+// Skips reports whether r is exempt.
+func (b *Base) Skips(r *http.Request) bool { return b.options.Skip != nil && b.options.Skip(r) }
+
+// Observed reports whether events are worth building.
+func (b *Base) Observed() bool { return b.options.Observer != nil }
+
+// Emit sends e to the observer, under the guard's name.
+func (b *Base) Emit(e scupper.Event) {
+	if b.Observed() {
+		e.Guard = b.Name
+		b.options.Observer.Observe(e)
+	}
+}
+
+// Refuse answers r with rej. It allocates only if something keeps the rejection.
+func (b *Base) Refuse(w http.ResponseWriter, r *http.Request, rej *scupper.Rejection) {
+	if record := scupper.RecordOf(w); record != nil {
+		record.SetRejection(new(*rej))
+	}
+	if b.options.Reject == nil {
+		rej.ServeHTTP(w, r)
+		return
+	}
+	header.SkipUpload(w.Header(), r)
+	b.options.Reject(w, r, new(*rej))
+}

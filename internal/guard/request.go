@@ -1,0 +1,29 @@
+package guard
+
+import (
+	"cmp"
+	"net/http"
+
+	"github.com/scupper-go/scupper"
+)
+
+// Priority returns r's priority: from the guard's own function if it has one,
+// else from a guard further out, else from the context.
+func Priority(rank func(*http.Request) scupper.Priority, w http.ResponseWriter, r *http.Request) scupper.Priority {
+	if rank != nil {
+		return rank(r)
+	}
+	if p, ok := scupper.RecordOf(w).Priority(); ok {
+		return p
+	}
+	return scupper.PriorityFrom(r.Context())
+}
+
+// Route returns the pattern of r's route for an event: from the guard's own
+// function if it has one, else from a guard further out, else from the router.
+func Route(route func(*http.Request) string, w http.ResponseWriter, r *http.Request) string {
+	if route != nil {
+		return route(r)
+	}
+	return cmp.Or(scupper.RecordOf(w).Route(), r.Pattern)
+}

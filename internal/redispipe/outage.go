@@ -1,0 +1,98 @@
+package redispipe
+
+import (
+	"context"
+	_ "embed"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const (
+	// probeInterval bounds how long a server that works again goes unused.
+	probeInterval = 200 * time.Millisecond
+
+	// maxProbes is how many probes may be stuck on a hung server. With more than
+	// one, a dead connection does not delay recovery.
+	maxProbes = 3
+)
+
+//go:embed probe.lua
+var probeSource string
+
+var probeScript = NewScript(probeSource)
+
+func (l *lane) outage() error {
+	if err := l.down.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// fail starts an outage because of b, unless one has started since b was made.
+func (l *lane) fail(b *batch, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if b.era != l.era {
+		return
+	}
+	l.down.Store(&err)
+	for _, queued := range l.queue {
+		queued.finish()
+	}
+	l.queue, l.senders = nil, 0
+	l.era++
+	go l.watch(l.pipe.prefix + "probe:" + Tag(b.calls[0].keys[0]))
+	select {
+	case l.pipe.failed <- struct{}{}:
+	default:
+	}
+}
+
+// watch ends the outage once a write to key succeeds in time.
+func (l *lane) watch(key string) {
+	p := l.pipe
+	slots := make(chan struct{}, maxProbes)
+	for !p.probe(key, slots) {
+		if cluster, ok := p.client.(*redis.ClusterClient); ok {
+			cluster.ReloadState(p.open) // a replica may have taken over
+		}
+		if !p.pause() {
+			return
+		}
+	}
+	l.down.Store(nil)
+}
+
+func (p *Pipe) probe(key string, slots chan struct{}) bool {
+	select {
+	case slots <- struct{}{}:
+	default:
+		return false
+	}
+	ctx, cancel := context.WithTimeout(p.open, p.timeout)
+	defer cancel()
+	worked := make(chan bool, 1)
+	go func() {
+		c := &call{script: probeScript, keys: []string{key}}
+		send(ctx, p.client, []*call{c})
+		<-slots
+		worked <- c.err() == nil
+	}()
+	select {
+	case ok := <-worked:
+		return ok
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// pause waits between attempts. It reports false if the pipe is closed.
+func (p *Pipe) pause() bool {
+	select {
+	case <-time.After(probeInterval):
+		return true
+	case <-p.open.Done():
+		return false
+	}
+}

@@ -1,0 +1,153 @@
+// Package redispipe runs Lua scripts on a caller's go-redis client, with promises
+// that the client's default options do not make:
+//
+//   - A call returns within the timeout, even if Redis hangs.
+//   - A script never runs twice for one call.
+//   - Concurrent calls share round trips, and a lone call waits for none.
+//   - Once a server has failed, calls to it fail at once until it works again.
+//     Other shards are not affected.
+//
+// Every key must contain a hash tag.
+package redispipe
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// ErrClosed is the error of a call on a closed pipe.
+var ErrClosed = errors.New("closed")
+
+// Pipe sends calls to Redis. It is safe for concurrent use.
+type Pipe struct {
+	client  redis.UniversalClient
+	timeout time.Duration
+	prefix  string
+
+	oneSlot atomic.Bool // a script may touch any keys
+	mapped  atomic.Bool // the cluster client has its slot map, so routing does not block
+	direct  *lane       // for keys with no shard of their own
+	shards  sync.Map    // address to *lane
+
+	idle   chan shift // hands work to a parked sender
+	parked atomic.Int32
+	failed chan struct{}
+
+	open  context.Context
+	close context.CancelFunc
+}
+
+// New returns a pipe that writes its own keys under prefix. It does not wait for
+// Redis.
+func New(client redis.UniversalClient, timeout time.Duration, prefix string) *Pipe {
+	p := &Pipe{client: client, timeout: timeout, prefix: prefix, idle: make(chan shift), failed: make(chan struct{}, 1)}
+	p.open, p.close = context.WithCancel(context.Background())
+	p.direct = &lane{pipe: p}
+	switch client := client.(type) {
+	case *redis.Client:
+		p.oneSlot.Store(true)
+	case *redis.ClusterClient:
+		go p.awaitSlotMap(client)
+	}
+	return p
+}
+
+// Close stops the pipe's goroutines, and leaves the client open. One that is
+// waiting on a hung server ends when the client gives up.
+func (p *Pipe) Close() { p.close() }
+
+// OneSlot reports whether keys with different hash tags may go in one call.
+func (p *Pipe) OneSlot() bool { return p.oneSlot.Load() }
+
+// Failed receives a value soon after a server starts to fail.
+func (p *Pipe) Failed() <-chan struct{} { return p.failed }
+
+// Outage returns the error of some server that is failing, or nil.
+func (p *Pipe) Outage() error {
+	err := p.direct.outage()
+	for _, shard := range p.shards.Range {
+		if err == nil {
+			err = shard.(*lane).outage()
+		}
+	}
+	return err
+}
+
+// Run calls a script and returns its reply. The keys must share a hash tag.
+// Cancelling ctx ends the wait but not the call, and is no fault of the server.
+func (p *Pipe) Run(ctx context.Context, script *Script, keys []string, args ...any) (*redis.Cmd, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	pending := p.laneFor(keys[0]).enqueue(len(keys), func(b *batch) Pending {
+		return Pending{call: b.add(&call{script: script, keys: keys, args: args})}
+	})
+	if err := pending.await(ctx); err != nil {
+		return nil, err
+	}
+	return pending.call.reply, nil
+}
+
+// Join starts a call that may be merged with others to the same script. The
+// script receives all of their keys, and their inputs end to end as its one
+// argument. It returns their outputs end to end; this call's has size bytes.
+// Join keeps neither slice.
+func (p *Pipe) Join(script *Script, keys []string, input []byte, size int) Pending {
+	return p.laneFor(keys[0]).enqueue(len(keys), func(b *batch) Pending {
+		c := b.joint
+		if c == nil || c.script != script || !p.OneSlot() {
+			c = b.add(&call{script: script})
+			b.joint = c
+		}
+		c.keys, c.input = append(c.keys, keys...), append(c.input, input...)
+		c.size += size
+		return Pending{call: c, from: c.size - size, to: c.size}
+	})
+}
+
+// laneFor returns the lane of the server that holds key.
+func (p *Pipe) laneFor(key string) *lane {
+	var shard *redis.Client // stays nil if the key cannot be routed now
+	switch client := p.client.(type) {
+	case *redis.ClusterClient:
+		if p.mapped.Load() {
+			shard, _ = client.MasterForKey(p.open, key)
+		}
+	case *redis.Ring:
+		shard, _ = client.GetShardClientForKey(key)
+	}
+	if shard == nil {
+		return p.direct
+	}
+	addr := shard.Options().Addr
+	found, ok := p.shards.Load(addr)
+	if !ok {
+		found, _ = p.shards.LoadOrStore(addr, &lane{pipe: p})
+	}
+	return found.(*lane)
+}
+
+// awaitSlotMap makes the cluster client load its slot map, which may block.
+func (p *Pipe) awaitSlotMap(cluster *redis.ClusterClient) {
+	for {
+		if _, err := cluster.MasterForKey(p.open, p.prefix); err == nil || errors.Is(err, redis.ErrClusterTopologyUnhealthy) {
+			p.mapped.Store(true)
+			return
+		}
+		if !p.pause() {
+			return
+		}
+	}
+}
+
+// Tag returns the hash tag of key, braces included.
+func Tag(key string) string {
+	start := strings.IndexByte(key, '{')
+	return key[start : start+strings.IndexByte(key[start:], '}')+1]
+}

@@ -1,0 +1,77 @@
+package keyfunc
+
+import (
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"sync/atomic"
+)
+
+// Peer keys by the address at the other end of the connection, with IPv6
+// grouped by /64. Behind a proxy that is the proxy's address: use [ClientIP].
+func Peer() Func { return (&ipKeys{resolver: &resolver{}, ipv6Bits: defaultIPv6Prefix}).key }
+
+// ClientIP keys by the client's address, as the proxies report it. An IPv4 key
+// is the address, and an IPv6 key is a prefix such as "2001:db8::/64".
+//
+// The header is read from the right, and only if the peer is trusted. Without
+// the header, or from any other peer, the key is the peer's address. The key is
+// unknown if there is no address to believe: the peer is on a Unix socket and
+// says nothing, or the client's place in the header holds something else.
+//
+// If a private peer that is not trusted sends a forwarding header, all clients
+// probably share that peer's key. The function says so once, to [slog.Default].
+func ClientIP(proxies Proxies) (Func, error) {
+	resolver, err := proxies.resolver()
+	if err != nil {
+		return nil, err
+	}
+	keys := &ipKeys{resolver: resolver, ipv6Bits: proxies.IPv6Prefix}
+	if keys.ipv6Bits == 0 {
+		keys.ipv6Bits = defaultIPv6Prefix
+	}
+	return keys.key, nil
+}
+
+// defaultIPv6Prefix is the least that a subscriber is given.
+const defaultIPv6Prefix = 64
+
+type ipKeys struct {
+	*resolver
+	ipv6Bits int
+	warned   atomic.Bool
+}
+
+func (k *ipKeys) key(r *http.Request) string {
+	client, proxied := k.client(r)
+	if !proxied && len(r.Header) > 0 && client.private() && !k.warned.Load() {
+		k.warnOfProxy(r)
+	}
+	switch {
+	case client.text != "":
+		return client.text
+	case !client.addr.IsValid():
+		return ""
+	case client.addr.Is4():
+		return client.addr.String()
+	}
+	var buf [len("ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff/128")]byte
+	return string(netip.PrefixFrom(client.addr, k.ipv6Bits).Masked().AppendTo(buf[:0]))
+}
+
+func (k *ipKeys) warnOfProxy(r *http.Request) {
+	if name := forwardingHeader(r); name != "" && k.warned.CompareAndSwap(false, true) {
+		slog.Warn("scupper: a private peer sent a forwarding header but is not a trusted proxy, so all its clients share one key; configure keyfunc.ClientIP",
+			"peer", r.RemoteAddr, "header", name)
+	}
+}
+
+// forwardingHeader returns the name of a header that shows a proxy at work, or "".
+func forwardingHeader(r *http.Request) string {
+	for _, name := range [...]string{forwardedFor, forwarded, "X-Real-Ip"} {
+		if r.Header[name] != nil {
+			return name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,74 @@
+package keyfunc
+
+import (
+	"fmt"
+	"net/http"
+	"net/netip"
+	"strings"
+	"unicode"
+)
+
+// From returns a matcher, for Options.Skip, that reports whether the client is in
+// one of the networks. It finds the client as [ClientIP] does and tests the whole
+// address. With the zero Proxies it tests the peer, and never matches a request
+// that carries a forwarding header, which a proxy in those networks may have
+// passed on from anyone.
+func From(proxies Proxies, prefixes ...netip.Prefix) (func(*http.Request) bool, error) {
+	resolver, err := proxies.resolver()
+	if err != nil {
+		return nil, err
+	}
+	nets, err := newNetworks(prefixes)
+	if err != nil {
+		return nil, fmt.Errorf("keyfunc: From: prefixes%w", err)
+	}
+	return func(r *http.Request) bool {
+		client, proxied := resolver.client(r)
+		return nets.contains(client.addr) && (proxied || forwardingHeader(r) == "")
+	}, nil
+}
+
+// ParseNetworks reads a list of CIDR prefixes or single addresses, separated by
+// commas, semicolons or white space, as from a flag.
+func ParseNetworks(list string) ([]netip.Prefix, error) {
+	var prefixes []netip.Prefix
+	for field := range strings.FieldsFuncSeq(list, func(c rune) bool { return c == ',' || c == ';' || unicode.IsSpace(c) }) {
+		prefix, err := netip.ParsePrefix(field)
+		if addr, notAddr := netip.ParseAddr(field); notAddr == nil {
+			prefix, err = addr.Prefix(addr.BitLen())
+		}
+		if err != nil {
+			return nil, fmt.Errorf("keyfunc: %.60q is not an address or a prefix such as 10.0.0.0/8", field)
+		}
+		prefixes = append(prefixes, prefix.Masked())
+	}
+	return prefixes, nil
+}
+
+type networks []netip.Prefix
+
+// newNetworks checks the prefixes and unmaps them, as parseNode does addresses.
+// An error begins with the index of the bad one.
+func newNetworks(prefixes []netip.Prefix) (networks, error) {
+	const mappedBits = 96
+	nets := make(networks, len(prefixes))
+	for i, prefix := range prefixes {
+		if !prefix.IsValid() {
+			return nil, fmt.Errorf("[%d] is not a valid prefix", i)
+		}
+		if prefix.Addr().Is4In6() && prefix.Bits() >= mappedBits {
+			prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-mappedBits)
+		}
+		nets[i] = prefix
+	}
+	return nets, nil
+}
+
+func (nets networks) contains(addr netip.Addr) bool {
+	for i := range nets {
+		if nets[i].Contains(addr) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,22 @@
+package scupper
+
+import "net/http"
+
+// Options are the settings that every guard has. One value can be given to
+// several guards. The zero value enforces, exempts nothing and reports nothing.
+type Options struct {
+	// Shadow makes the guard decide and report as usual but let everything
+	// through. The guard's SetShadow changes it while running.
+	Shadow bool
+
+	// Skip exempts the requests for which it returns true. It should not depend
+	// on anything that a client can choose, such as a header.
+	Skip func(*http.Request) bool
+
+	// Reject writes the response to a refused request, Retry-After included.
+	// Nil means [Rejection.ServeHTTP], which Reject may also call.
+	Reject func(http.ResponseWriter, *http.Request, *Rejection)
+
+	// Observer receives the guard's events. [Observers] combines several.
+	Observer Observer
+}

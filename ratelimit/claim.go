@@ -1,0 +1,189 @@
+package ratelimit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/store"
+)
+
+// Claim names a bucket, and what to take from it, without an HTTP request.
+type Claim struct {
+	// Rule is the rule's name. Empty means every rule that has neither Routes nor
+	// When, or for Peek and Reset the limiter's only rule.
+	Rule string
+
+	// Key is whose bucket it is, as the rule's Key would return it. A Global rule
+	// ignores it.
+	Key string
+
+	// Cost is the number of tokens. Zero means 1.
+	Cost int
+
+	// Limit stands in for the rule's LimitFor. Zero means the rule's Limit.
+	Limit Limit
+}
+
+// Allow charges all of the claims or none. It returns nil if the work may go
+// ahead, and a *[scupper.Rejection] if not. Any other error means that a claim
+// is bad or that ctx ended; a store failure follows the outage policy instead.
+// The priority comes from ctx.
+func (l *Limiter) Allow(ctx context.Context, claims ...Claim) error {
+	d := newDecision()
+	defer d.release()
+	if err := l.addClaims(ctx, d, claims); err != nil {
+		return err
+	}
+	if err := l.decide(ctx, d, l.buckets); err != nil {
+		return err
+	}
+	if l.conclude(d, l.base.Shadow(), nil, nil) {
+		return new(l.rejection(&d.enforced))
+	}
+	return nil
+}
+
+// Refund gives back what Allow took for the same claims, for work that turned
+// out not to count.
+func (l *Limiter) Refund(ctx context.Context, claims ...Claim) error {
+	d := newDecision()
+	defer d.release()
+	if err := l.addClaims(ctx, d, claims); err != nil {
+		return err
+	}
+	var failures error
+	for _, t := range [...]*tab{&d.enforced, &d.shadowed} {
+		for i, it := range t.items {
+			_, err := l.adjust(ctx, it, -t.charges[i].Cost)
+			failures = errors.Join(failures, err)
+		}
+	}
+	return failures
+}
+
+// Quota is the state of one bucket.
+type Quota struct {
+	Limit      Limit
+	Remaining  int           // whole tokens; the largest int under Unlimited
+	RetryAfter time.Duration // until there is a token; zero if there is one or never will be
+	FullAfter  time.Duration // until the bucket is full
+}
+
+// Peek describes a bucket and takes nothing from it.
+func (l *Limiter) Peek(ctx context.Context, claim Claim) (Quota, error) {
+	it, err := l.item(claim)
+	if err != nil {
+		return Quota{}, err
+	}
+	result, err := l.adjust(ctx, it, 0)
+	return Quota{it.plan.Limit, result.Remaining, result.Wait, result.FullAfter}, err
+}
+
+// Reset fills a bucket. Other replicas see the change within a second.
+func (l *Limiter) Reset(ctx context.Context, claim Claim) error {
+	it, err := l.item(claim)
+	if err != nil {
+		return err
+	}
+	_, err = l.adjust(ctx, it, -math.MaxInt)
+	return err
+}
+
+// adjust looks at or refunds a bucket, wherever it is kept. A refund made while
+// the store fails goes to the fallback bucket, and is still an error.
+func (l *Limiter) adjust(ctx context.Context, it item, cost int) (store.Result, error) {
+	switch it.plan.special {
+	case unlimited:
+		return store.Result{Remaining: math.MaxInt}, nil
+	case denyAll:
+		return store.Result{}, nil
+	}
+	charges, results := make([]store.Charge, 1), make([]store.Result, 1)
+	it.fill(&charges[0], cost, scupper.PriorityNormal)
+	buckets := l.buckets
+	if l.pacers.has(charges[0]) {
+		buckets = &turn{pacers: &l.pacers}
+	}
+	_, err := buckets.Charge(ctx, charges, results)
+	if l.config.Store != nil && (err != nil && cost < 0 || cost == -math.MaxInt) {
+		if it.plan = it.rule.fallbackFor(it.plan, l.replicas()); it.plan.special == 0 {
+			it.fill(&charges[0], cost, scupper.PriorityNormal)
+			_, _ = l.local.Charge(ctx, charges, results) // fails only on a bad limit
+		}
+	}
+	return results[0], err
+}
+
+func (l *Limiter) addClaims(ctx context.Context, d *decision, claims []Claim) error {
+	applied := false
+	for i := range claims {
+		claim := &claims[i]
+		if err := claim.check(); err != nil {
+			return err
+		}
+		rules := l.everywhere
+		if claim.Rule != "" {
+			named, err := l.rule(claim.Rule)
+			if err != nil {
+				return err
+			}
+			rules = []*rule{named}
+		}
+		for _, r := range rules {
+			if claim.Rule == "" && r.When != nil {
+				continue
+			}
+			if r.Reserve > 0 {
+				d.priority = scupper.PriorityFrom(ctx)
+			}
+			d.add(r, r.planFor(claim.Limit), claim.keyFor(r), cmp.Or(claim.Cost, 1))
+			applied = true
+		}
+	}
+	if !applied {
+		return errors.New("ratelimit: no rule applies; pass a Claim, and name its Rule if that has Routes or When")
+	}
+	if len(claims) == 1 {
+		return nil
+	}
+	// To the store this would look like a failure of its own.
+	for _, t := range [...]*tab{&d.enforced, &d.shadowed} {
+		if err := store.CheckCharges(t.charges, t.sizedResults()); err != nil {
+			return fmt.Errorf("ratelimit: bad claims: %w", err)
+		}
+	}
+	return nil
+}
+
+func (l *Limiter) item(claim Claim) (item, error) {
+	r, err := l.rule(claim.Rule)
+	if err = cmp.Or(err, claim.check()); err != nil {
+		return item{}, err
+	}
+	return item{r, r.planFor(claim.Limit), claim.keyFor(r)}, nil
+}
+
+func (c *Claim) keyFor(r *rule) string {
+	if r.Global {
+		return ""
+	}
+	return c.Key
+}
+
+func (c *Claim) check() error {
+	if c.Cost < 0 {
+		return fmt.Errorf("ratelimit: Claim.Cost is %d, must not be negative", c.Cost)
+	}
+	if c.Limit == (Limit{}) {
+		return nil
+	}
+	if err := c.Limit.check(); err != nil {
+		return fmt.Errorf("ratelimit: Claim.Limit.%w", err)
+	}
+	return nil
+}

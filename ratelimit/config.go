@@ -1,0 +1,171 @@
+package ratelimit
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/keyfunc"
+	"github.com/scupper-go/scupper/store"
+)
+
+// Config configures a [Limiter]. Only Rules is required.
+type Config struct {
+	// Name identifies the limiter in events and in the store. It is required with
+	// a Store; otherwise empty means "ratelimit".
+	Name string
+
+	Options scupper.Options
+
+	// Rules are the limits. At most 64 may apply to one request.
+	Rules []Rule
+
+	// Route gives a request's route pattern, usually [keyfunc.Route]. It is
+	// required if any rule has Routes, and also names the route in events.
+	Route keyfunc.Func
+
+	// Priority ranks a request for rules with a Reserve. Nil means the priority
+	// set by a guard further out or with [scupper.WithPriority].
+	Priority func(*http.Request) scupper.Priority
+
+	// Headers chooses the response headers. The default is [HeadersIETF].
+	Headers Headers
+
+	// Store keeps the buckets. Nil means a private [store.Memory].
+	Store store.Buckets
+
+	// Outage says what to do while Store is failing. The default,
+	// [store.PolicyLocal], holds each process to the limit divided by Replicas, or
+	// to the rule's Fallback.
+	Outage store.Policy
+
+	// Replicas is the number of processes that share the limits. Zero means as
+	// many as were last seen through the Store, or 1 if it has never said.
+	Replicas int
+
+	// MaxWait is the longest that a Transport holds a call, if its deadline is not
+	// sooner. Zero means 30 seconds.
+	MaxWait time.Duration
+}
+
+// Rule is one limit, and the requests that it applies to. Only Limit is required.
+type Rule struct {
+	// Name identifies the rule in headers, events and the store. It is required
+	// if there are several rules; otherwise empty means the limiter's name.
+	Name string
+
+	// Key says whose bucket a request is charged to. Nil means [keyfunc.Peer] on
+	// a Handler, and the host on a Transport.
+	Key keyfunc.Func
+
+	// Missing says what happens to a request whose key is unknown. By default all
+	// of them share one bucket.
+	Missing Missing
+
+	// Limit is each key's limit.
+	Limit Limit
+
+	// LimitFor gives a request a different limit, such as that of its plan. If it
+	// returns the zero Limit or an invalid one, Limit applies.
+	LimitFor func(*http.Request) Limit
+
+	// Routes confines the rule to these patterns, as Config.Route gives them. One
+	// without a method matches every method. The routes share each key's bucket.
+	// Empty means all routes.
+	Routes []string
+
+	// When confines the rule to the requests for which it returns true.
+	When func(*http.Request) bool
+
+	// Cost returns the tokens that a request takes. Zero is free, and a negative
+	// cost counts as 1. Nil means 1.
+	Cost func(*http.Request) int
+
+	// ChargeIf makes the rule count only some outcomes, such as failed logins.
+	// Every request is charged before it runs, so parallel attempts cannot outrun
+	// the limit, and refunded if ChargeIf returns false for its status or another
+	// guard refuses it.
+	ChargeIf func(status int) bool
+
+	// Global makes the rule a ceiling on all requests together. It has no Key,
+	// refuses with 503 and appears in no header.
+	Global bool
+
+	// Reserve is the share of the burst, from 0 to under 1, that only high and
+	// critical requests may take. Low and background requests also leave the same
+	// share of the rest to normal ones.
+	Reserve float64
+
+	// Shadow makes this rule alone decide and report, but refuse nothing.
+	Shadow bool
+
+	// Fallback is each process's limit while the store is failing. Zero means the
+	// limit divided by the replicas, with a burst of at least 1.
+	Fallback Limit
+}
+
+// Missing says what a rule does with a request whose key is unknown.
+type Missing uint8
+
+// The choices for Rule.Missing.
+const (
+	MissingShare  Missing = iota // charge one bucket, shared by all such requests
+	MissingSkip                  // leave the request to the other rules
+	MissingRefuse                // refuse it
+)
+
+const (
+	defaultMaxWait = 30 * time.Second
+	longestMaxWait = 24 * time.Hour
+)
+
+func (c *Config) check() error {
+	switch {
+	case len(c.Rules) == 0:
+		return errors.New("Config.Rules is empty")
+	case c.Headers > HeadersNone:
+		return fmt.Errorf("Config.Headers is %d, which is not one of the Headers constants", c.Headers)
+	case c.Outage > store.PolicyAllow:
+		return fmt.Errorf("Config.Outage is %d, which is not one of the store.Policy constants", c.Outage)
+	case c.Replicas < 0:
+		return fmt.Errorf("Config.Replicas is %d, must not be negative", c.Replicas)
+	case c.MaxWait < 0 || c.MaxWait > longestMaxWait:
+		return fmt.Errorf("Config.MaxWait is %v, must be 0 to 24h", c.MaxWait)
+	}
+	for i := range c.Rules {
+		if err := c.Rules[i].check(c); err != nil {
+			return fmt.Errorf("Config.Rules[%d].%w", i, err)
+		}
+	}
+	return nil
+}
+
+func (r *Rule) check(c *Config) error {
+	if r.Name != "" || len(c.Rules) > 1 {
+		if err := guard.CheckName(r.Name); err != nil {
+			return fmt.Errorf("Name: %w", err)
+		}
+	}
+	if err := r.Limit.check(); err != nil {
+		return fmt.Errorf("Limit.%w (for no limit use Unlimited, and for no requests DenyAll)", err)
+	}
+	if err := r.Fallback.check(); err != nil && r.Fallback != (Limit{}) {
+		return fmt.Errorf("Fallback.%w", err)
+	}
+	switch {
+	case r.Fallback != Limit{} && c.Outage != store.PolicyLocal:
+		return fmt.Errorf("Fallback has no effect with Config.Outage %q", c.Outage)
+	case r.Missing > MissingRefuse:
+		return fmt.Errorf("Missing is %d, which is not one of the Missing constants", r.Missing)
+	case r.Global && r.Key != nil:
+		return errors.New("Key must be nil on a Global rule")
+	case !(r.Reserve >= 0 && r.Reserve < 1):
+		return fmt.Errorf("Reserve is %v, must be from 0 to under 1", r.Reserve)
+	case len(r.Routes) > 0 && c.Route == nil:
+		return errors.New("Routes needs Config.Route, such as keyfunc.Route(mux)")
+	}
+	return nil
+}

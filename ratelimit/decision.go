@@ -1,0 +1,185 @@
+package ratelimit
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/keyfunc"
+	"github.com/scupper-go/scupper/store"
+)
+
+// decision is the working space for one request.
+type decision struct {
+	// The shadow rules are charged apart, so that they cannot veto the others.
+	enforced, shadowed tab
+
+	priority scupper.Priority
+	stripe   uint32
+}
+
+var (
+	decisionsMade atomic.Uint32
+	decisions     = sync.Pool{New: func() any { return &decision{stripe: decisionsMade.Add(1)} }}
+)
+
+func newDecision() *decision { return decisions.Get().(*decision) }
+
+func (d *decision) release() {
+	d.reset()
+	decisions.Put(d)
+}
+
+func (d *decision) reset() {
+	d.enforced.reset()
+	d.shadowed.reset()
+	d.priority = scupper.PriorityNormal
+}
+
+// tab is the buckets that are charged together, all or none.
+type tab struct {
+	items   []item
+	charges []store.Charge // for the items of the same index
+	results []store.Result // likewise; empty unless a store answered
+
+	paidTo   store.Buckets // nil unless the charges were made
+	byStatus bool          // some rule has ChargeIf
+
+	reason     scupper.Reason // zero unless refused
+	refuser    item
+	retryAfter time.Duration
+}
+
+// item is one rule applied to one key.
+type item struct {
+	rule *rule
+	plan *plan
+	key  string
+}
+
+func (t *tab) reset() {
+	t.items, t.charges, t.results = t.items[:0], t.charges[:0], t.results[:0]
+	t.paidTo, t.byStatus, t.reason = nil, false, 0
+}
+
+func (t *tab) refuse(by item, reason scupper.Reason, retryAfter time.Duration) {
+	t.refuser, t.reason, t.retryAfter = by, reason, retryAfter
+}
+
+// add applies a rule to the request. Some refusals need no store.
+func (d *decision) add(r *rule, p *plan, key string, cost int) {
+	t := &d.enforced
+	if r.Shadow {
+		t = &d.shadowed
+	}
+	missing := key == "" && !r.Global
+	switch {
+	case p.special == unlimited, missing && r.Missing == MissingSkip:
+	case p.special == denyAll:
+		t.refuse(item{r, p, key}, scupper.ReasonDenied, 0)
+	case missing && r.Missing == MissingRefuse:
+		t.refuse(item{r, p, key}, scupper.ReasonMissingKey, 0)
+	case key == keyfunc.Ambiguous:
+		t.refuse(item{r, p, ""}, scupper.ReasonAmbiguousKey, 0)
+	case cost > p.Burst:
+		t.refuse(item{r, p, key}, scupper.ReasonCostTooHigh, 0)
+	case cost > 0:
+		t.items = append(t.items, item{r, p, key})
+		t.charges = slices.Grow(t.charges, 1)[:len(t.items)]
+		t.items[len(t.items)-1].fill(&t.charges[len(t.items)-1], cost, d.priority)
+		t.byStatus = t.byStatus || r.ChargeIf != nil
+	}
+}
+
+// fill writes the item's charge.
+func (it *item) fill(c *store.Charge, cost int, priority scupper.Priority) {
+	c.Name, c.Key = it.rule.bucket, it.key
+	c.Count, c.Per, c.Burst = it.plan.Count, it.plan.Per, it.plan.Burst
+	c.Cost, c.Reserve, c.MaxWait = cost, 0, 0
+	if it.rule.Reserve > 0 && cost > 0 {
+		c.Reserve = it.rule.reserveFor(it.plan, priority, cost)
+	}
+}
+
+// decide charges the request. Its only error is that ctx ended.
+func (l *Limiter) decide(ctx context.Context, d *decision, buckets store.Buckets) error {
+	if err := l.charge(ctx, &d.enforced, buckets, d.priority); err != nil || d.enforced.reason != 0 {
+		return err
+	}
+	if len(d.shadowed.items) > 0 {
+		_ = l.charge(ctx, &d.shadowed, buckets, d.priority) // must not fail the request
+	}
+	return nil
+}
+
+func (l *Limiter) charge(ctx context.Context, t *tab, buckets store.Buckets, priority scupper.Priority) error {
+	if t.reason != 0 || len(t.items) == 0 {
+		return nil
+	}
+	err := t.pay(ctx, buckets)
+	switch {
+	case err == nil:
+		if l.outage.active.Load() {
+			l.storeWorked()
+		}
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	}
+	l.storeFailed(err)
+	return l.chargeWithoutStore(ctx, t, priority)
+}
+
+// pay makes the charges. If they are refused, the longest wait is the refusal.
+func (t *tab) pay(ctx context.Context, buckets store.Buckets) error {
+	t.results = t.sizedResults()
+	ok, err := buckets.Charge(ctx, t.charges, t.results)
+	switch {
+	case err != nil:
+		t.results = t.results[:0]
+		return err
+	case ok:
+		t.paidTo = buckets
+		return nil
+	}
+	longest := 0
+	for i := range t.results {
+		if r := &t.results[i]; r.Refused && (!t.results[longest].Refused || r.Wait > t.results[longest].Wait) {
+			longest = i
+		}
+	}
+	reason := scupper.ReasonRateLimited
+	if t.items[longest].rule.Global {
+		reason = scupper.ReasonCeiling
+	}
+	t.refuse(t.items[longest], reason, t.results[longest].Wait)
+	return nil
+}
+
+func (t *tab) sizedResults() []store.Result {
+	return slices.Grow(t.results[:0], len(t.charges))[:len(t.charges)]
+}
+
+// refundUnless gives back what the rules with ChargeIf took, unless they count
+// this status. Zero stands for a refusal by another guard, which none counts.
+func (d *decision) refundUnless(status int) {
+	for _, t := range [...]*tab{&d.enforced, &d.shadowed} {
+		if !t.byStatus || t.paidTo == nil {
+			continue
+		}
+		refunds := t.charges[:0]
+		for i, c := range t.charges {
+			if counts := t.items[i].rule.ChargeIf; counts != nil && (status == 0 || !counts(status)) {
+				c.Cost = -c.Cost
+				refunds = append(refunds, c)
+			}
+		}
+		if len(refunds) > 0 {
+			// If this fails the request stays charged, which errs on the safe side.
+			_, _ = t.paidTo.Charge(context.Background(), refunds, t.results)
+		}
+	}
+}

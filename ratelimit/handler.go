@@ -1,0 +1,54 @@
+package ratelimit
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	"github.com/scupper-go/scupper"
+)
+
+// Handler limits the requests that reach next. It answers a refused one with 429,
+// or with 503 for a Global rule or a failing store.
+func (l *Limiter) Handler(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if l.base.Skips(r) {
+			next.ServeHTTP(w, r)
+			return
+		}
+		d := newDecision()
+		l.addRequest(d, w, r, l.peer)
+		// Not the request's context, which a client can cancel by closing half of
+		// its connection: it must be charged all the same. The store has a timeout.
+		_ = l.decide(context.Background(), d, l.buckets)
+
+		shadow := l.base.Shadow()
+		refuse := l.conclude(d, shadow, w, r)
+		if !shadow {
+			l.config.Headers.write(w, &d.enforced)
+		}
+		switch {
+		case refuse:
+			rej := l.rejection(&d.enforced)
+			d.release()
+			l.base.Refuse(w, r, &rej)
+		case d.enforced.byStatus || d.shadowed.byStatus:
+			serveAndRefund(d, next, w, r)
+			d.release()
+		default:
+			d.release()
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// serveAndRefund charges by outcome. A request that panics stays charged.
+func serveAndRefund(d *decision, next http.Handler, w http.ResponseWriter, r *http.Request) {
+	w, record := scupper.Track(w)
+	next.ServeHTTP(w, r)
+	status := cmp.Or(record.Status(), http.StatusOK)
+	if record.Rejection() != nil {
+		status = 0
+	}
+	d.refundUnless(status)
+}

@@ -1,0 +1,112 @@
+package ratelimit
+
+import (
+	"math/big"
+	"net/http"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/scupper-go/scupper/internal/header"
+	"github.com/scupper-go/scupper/store"
+)
+
+// Headers chooses how a Handler tells clients about their limits. A refusal
+// describes only the rules that refused. Shadow and Global rules are never
+// described, and rules with ChargeIf only when they refuse.
+type Headers uint8
+
+// The choices for Config.Headers.
+const (
+	// HeadersIETF sends RateLimit and RateLimit-Policy, one member for each rule,
+	// as in draft-ietf-httpapi-ratelimit-headers-10. Stacked limiters add theirs.
+	HeadersIETF Headers = iota
+
+	// HeadersLegacy sends X-RateLimit-Limit, -Remaining and -Reset (in Unix
+	// seconds) for the rule with the fewest tokens left, across stacked limiters.
+	HeadersLegacy
+
+	// HeadersNone sends only Retry-After, on a refusal.
+	HeadersNone
+)
+
+func (style Headers) write(w http.ResponseWriter, t *tab) {
+	if style == HeadersNone {
+		return
+	}
+	for i := range t.results {
+		it, result := &t.items[i], &t.results[i]
+		if it.rule.Global || !result.Refused && (t.reason != 0 || it.rule.ChargeIf != nil) {
+			continue
+		}
+		reset := result.FullAfter
+		if result.Refused {
+			reset = result.Wait // never later than Retry-After
+		}
+		if h := w.Header(); style == HeadersLegacy {
+			writeLegacy(h, it.plan, result, reset)
+		} else {
+			add(h, "Ratelimit-Policy", it.plan.policy)
+			add(h, "Ratelimit", it.rule.quotas.header(it.rule.Name, result.Remaining, header.Seconds(reset)))
+		}
+	}
+}
+
+// add is Header.Add for a canonical name, and shares values if it can.
+func add(h http.Header, name string, values []string) {
+	if earlier := h[name]; len(earlier) > 0 {
+		values = append(earlier[:len(earlier):len(earlier)], values...)
+	}
+	h[name] = values
+}
+
+func writeLegacy(h http.Header, p *plan, result *store.Result, reset time.Duration) {
+	const remaining = "X-Ratelimit-Remaining"
+	if earlier := h[remaining]; len(earlier) > 0 && !result.Refused {
+		if n, err := strconv.Atoi(earlier[0]); err == nil && n <= result.Remaining {
+			return
+		}
+	}
+	h["X-Ratelimit-Limit"] = p.count
+	h[remaining] = header.Number(int64(result.Remaining))
+	h["X-Ratelimit-Reset"] = header.Number(time.Now().Add(reset + time.Second - 1).Unix())
+}
+
+// policyHeaders returns the values of RateLimit-Policy and X-RateLimit-Limit.
+func policyHeaders(name string, limit Limit) (policy, count []string) {
+	// The window must be whole seconds, so 5 in 250 ms is sent as 20 in 1 s. A
+	// Structured Field integer has at most 15 digits.
+	const largest = 999_999_999_999_999
+	window := big.NewRat(int64(limit.Per), int64(time.Second))
+	quota, scale := int64(limit.Count), window.Denom().Int64()
+	text := `"` + name + `";q=`
+	if quota <= largest/scale && window.Num().Int64() <= largest {
+		text += strconv.FormatInt(quota*scale, 10) + ";w=" + window.Num().String()
+	} else {
+		text += strconv.FormatInt(quota, 10)
+	}
+	return []string{text}, []string{strconv.Itoa(limit.Count)}
+}
+
+// quotaCache keeps a rule's recent RateLimit values. Most clients are near a full
+// bucket or an empty one, so few values are ever in use.
+type quotaCache [256]atomic.Pointer[quota]
+
+type quota struct {
+	remaining int
+	seconds   int64
+	values    [1]string
+}
+
+func (c *quotaCache) header(name string, remaining int, seconds int64) []string {
+	slot := &c[(uint64(remaining)+uint64(seconds)*67)%uint64(len(c))]
+	q := slot.Load()
+	if q == nil || q.remaining != remaining || q.seconds != seconds {
+		var buf [128]byte
+		text := append(append(append(buf[:0], '"'), name...), `";r=`...)
+		text = append(strconv.AppendInt(text, int64(remaining), 10), ";t="...)
+		q = &quota{remaining, seconds, [1]string{string(strconv.AppendInt(text, seconds, 10))}}
+		slot.Store(q)
+	}
+	return q.values[:]
+}

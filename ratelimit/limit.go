@@ -1,0 +1,97 @@
+package ratelimit
+
+import (
+	"cmp"
+	"strconv"
+	"time"
+
+	"github.com/scupper-go/scupper/internal/gcra"
+)
+
+// Limit is the size and refill rate of a token bucket. Over any time t it admits
+// at most Burst + Count×t/Per.
+//
+// The zero Limit is not a limit, and never means [Unlimited]. A Limit reads from
+// text with [ParseLimit], as a [flag.Value] and as an [encoding.TextUnmarshaler].
+type Limit struct {
+	Count int           // tokens gained in each Per
+	Per   time.Duration // the period
+	Burst int           // tokens held when full; zero means Count
+
+	special special
+}
+
+type special uint8
+
+const (
+	unlimited special = iota + 1
+	denyAll
+)
+
+// The limits that are not buckets.
+var (
+	Unlimited = Limit{special: unlimited} // admits everything, and keeps no state
+	DenyAll   = Limit{special: denyAll}   // admits nothing
+)
+
+func (l Limit) burst() int { return cmp.Or(l.Burst, l.Count) }
+
+// check returns an error that begins with the name of the bad field.
+func (l Limit) check() error {
+	if l == Unlimited || l == DenyAll {
+		return nil
+	}
+	return gcra.Check(l.Count, l.Per, l.burst())
+}
+
+// String returns the limit as [ParseLimit] reads it, such as "10/s burst 15". It
+// is empty for the zero Limit.
+func (l Limit) String() string {
+	switch l {
+	case Limit{}:
+		return ""
+	case Unlimited:
+		return "unlimited"
+	case DenyAll:
+		return "deny all"
+	}
+	text := strconv.Itoa(l.Count) + "/" + formatPeriod(l.Per)
+	if l.burst() != l.Count {
+		text += " burst " + strconv.Itoa(l.Burst)
+	}
+	return text
+}
+
+// formatPeriod uses the largest unit that divides d.
+func formatPeriod(d time.Duration) string {
+	for _, name := range [...]string{"d", "h", "m", "s", "ms", "us"} {
+		if unit := units[name]; d == unit {
+			return name
+		} else if d%unit == 0 {
+			return strconv.FormatInt(int64(d/unit), 10) + name
+		}
+	}
+	return strconv.FormatInt(int64(d), 10) + "ns"
+}
+
+// Set reads the limit as [ParseLimit] does.
+func (l *Limit) Set(text string) error {
+	parsed, err := ParseLimit(text)
+	if err == nil {
+		*l = parsed
+	}
+	return err
+}
+
+// MarshalText returns the limit as String does.
+func (l Limit) MarshalText() ([]byte, error) { return []byte(l.String()), nil }
+
+// UnmarshalText reads the limit as [ParseLimit] does, except that empty text
+// gives the zero Limit.
+func (l *Limit) UnmarshalText(text []byte) error {
+	if len(text) == 0 {
+		*l = Limit{}
+		return nil
+	}
+	return l.Set(string(text))
+}

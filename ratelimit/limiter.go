@@ -1,0 +1,152 @@
+package ratelimit
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/scupper-go/scupper/internal/gcra"
+	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/keyfunc"
+	"github.com/scupper-go/scupper/store"
+)
+
+// Limiter applies rate limits. It is safe for concurrent use, owns no goroutine
+// and needs no closing.
+type Limiter struct {
+	base   *guard.Base
+	config Config
+	peer   keyfunc.Func
+	start  time.Time
+
+	rules      map[string]*rule
+	everywhere []*rule // those with no Routes
+	routed     routeIndex
+
+	buckets store.Buckets
+	local   *store.Memory // the buckets if there is no Store, else the fallback
+	pacers  pacers
+	pauses  pauses
+
+	outage outage
+	counts guard.Counts
+}
+
+// New returns a limiter, or an error that names the bad field.
+func New(config Config) (*Limiter, error) {
+	l, err := newLimiter(config)
+	if err != nil {
+		return nil, fmt.Errorf("ratelimit: %w", err)
+	}
+	return l, nil
+}
+
+func newLimiter(config Config) (*Limiter, error) {
+	base, err := guard.New("ratelimit", config.Name, config.Store != nil, config.Options)
+	if err != nil {
+		return nil, err
+	}
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	config.MaxWait = cmp.Or(config.MaxWait, defaultMaxWait)
+	l := &Limiter{
+		base: base, config: config, peer: keyfunc.Peer(), start: time.Now(),
+		rules: map[string]*rule{}, routed: routeIndex{}, buckets: config.Store,
+	}
+	for i := range config.Rules {
+		if err := l.addRule(config.Rules[i]); err != nil {
+			return nil, fmt.Errorf("Config.Rules[%d].%w", i, err)
+		}
+	}
+	if most := len(l.everywhere) + l.routed.most(); most > gcra.MaxCharges {
+		return nil, fmt.Errorf("Config.Rules has %d rules for one route, must have at most %d", most, gcra.MaxCharges)
+	}
+	if l.local, err = store.NewMemory(store.MemoryConfig{}); err != nil {
+		return nil, err
+	}
+	if l.buckets == nil {
+		l.buckets = l.local
+	}
+	l.replicas() // joins the fleet, so that the count is known before an outage
+	return l, nil
+}
+
+func (l *Limiter) addRule(config Rule) error {
+	config.Name = cmp.Or(config.Name, l.base.Name)
+	if l.rules[config.Name] != nil {
+		return fmt.Errorf("Name %q is used twice", config.Name)
+	}
+	r := &rule{Rule: config, bucket: l.base.Name + ":" + config.Name}
+	r.own.Store(r.newPlan(config.Limit))
+	r.others.Store(&map[Limit]*plan{})
+	l.rules[r.Name] = r
+	if len(r.Routes) == 0 {
+		l.everywhere = append(l.everywhere, r)
+	}
+	return l.routed.add(r)
+}
+
+// rule returns the named rule. The name may be empty if there is only one.
+func (l *Limiter) rule(name string) (*rule, error) {
+	if name == "" && len(l.rules) == 1 {
+		for name = range l.rules {
+			break
+		}
+	}
+	if r := l.rules[name]; r != nil {
+		return r, nil
+	}
+	return nil, fmt.Errorf("ratelimit: %s has no rule named %.80q", l.base.Name, name)
+}
+
+// SetLimit changes the named rule's Limit in this process. Every bucket stays as
+// full as it was, as a share of its burst, so nobody gets a fresh burst. The name
+// may be empty if there is only one rule.
+func (l *Limiter) SetLimit(rule string, limit Limit) error {
+	r, err := l.rule(rule)
+	if err != nil {
+		return err
+	}
+	if err := limit.check(); err != nil {
+		return fmt.Errorf("ratelimit: Limit.%w", err)
+	}
+	r.own.Store(r.newPlan(limit))
+	return nil
+}
+
+// SetShadow switches shadow mode for the whole limiter.
+func (l *Limiter) SetShadow(on bool) { l.base.SetShadow(on) }
+
+// Stats describes a [Limiter]. The counts are since it was made.
+type Stats struct {
+	Name   string
+	Shadow bool
+
+	// Each decision counts as one of these.
+	Admitted, Refused, ShadowRefused uint64
+
+	// Limits is each rule's Limit, by name.
+	Limits map[string]Limit
+
+	// StoreErrors counts the calls to the Store that failed. Fallback is true from
+	// such a failure until a call succeeds a second or more after the last.
+	StoreErrors uint64
+	Fallback    bool
+
+	// Memory describes the limiter's private store.
+	Memory store.MemoryStats
+}
+
+// Stats returns the limiter's current figures.
+func (l *Limiter) Stats() Stats {
+	stats := Stats{
+		Name: l.base.Name, Shadow: l.base.Shadow(), Limits: make(map[string]Limit, len(l.rules)),
+		StoreErrors: l.outage.errors.Load(), Fallback: l.outage.active.Load(), Memory: l.local.Stats(),
+	}
+	stats.Admitted, stats.Refused, stats.ShadowRefused = l.counts.Totals()
+	for name, r := range l.rules {
+		stats.Limits[name] = r.own.Load().Limit
+	}
+	return stats
+}

@@ -1,0 +1,67 @@
+package ratelimit
+
+import (
+	"net/http"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/guard"
+)
+
+// conclude counts and reports a decision, and says whether to refuse. Without
+// HTTP, w and r are nil.
+func (l *Limiter) conclude(d *decision, shadow bool, w http.ResponseWriter, r *http.Request) (refuse bool) {
+	kind, t := scupper.EventAdmitted, &d.enforced
+	switch {
+	case t.reason != 0 && !shadow:
+		kind = scupper.EventRefused
+	case t.reason != 0:
+		kind = scupper.EventShadowRefused
+	case d.shadowed.reason != 0:
+		kind, t = scupper.EventShadowRefused, &d.shadowed
+	case len(t.items) == 0:
+		t = &d.shadowed
+	}
+	l.counts.Add(d.stripe, kind)
+	if l.base.Observed() {
+		l.emit(kind, t, w, r)
+	}
+	return kind == scupper.EventRefused
+}
+
+// emit names the rule that refused, or else the one with the fewest tokens left.
+func (l *Limiter) emit(kind scupper.EventKind, t *tab, w http.ResponseWriter, r *http.Request) {
+	event := scupper.Event{Kind: kind, Reason: t.reason}
+	if kind == scupper.EventAdmitted {
+		if len(t.items) > 0 {
+			it := &t.items[t.tightest()]
+			event.Rule, event.Key = it.rule.Name, it.key
+		}
+		l.base.Emit(event)
+		return
+	}
+	event.Key, event.Duration = t.refuser.key, t.retryAfter
+	if t.refuser.rule != nil {
+		event.Rule, event.Threshold = t.refuser.rule.Name, t.refuser.plan.threshold
+	}
+	if r != nil {
+		event.Route = guard.Route(l.config.Route, w, r)
+	}
+	l.base.Emit(event)
+}
+
+func (t *tab) tightest() (index int) {
+	for i := range t.results {
+		if t.results[i].Remaining < t.results[index].Remaining {
+			index = i
+		}
+	}
+	return index
+}
+
+func (l *Limiter) rejection(t *tab) scupper.Rejection {
+	rej := scupper.Rejection{Guard: l.base.Name, Reason: t.reason, Status: t.reason.Status(), RetryAfter: t.retryAfter}
+	if t.refuser.rule != nil {
+		rej.Rule = t.refuser.rule.Name
+	}
+	return rej
+}

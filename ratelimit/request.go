@@ -1,0 +1,43 @@
+package ratelimit
+
+import (
+	"net/http"
+
+	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/keyfunc"
+)
+
+// addRequest applies to d every rule that r falls under. An outgoing request has
+// no w.
+func (l *Limiter) addRequest(d *decision, w http.ResponseWriter, r *http.Request, defaultKey keyfunc.Func) {
+	for _, rule := range l.everywhere {
+		l.apply(d, rule, w, r, defaultKey)
+	}
+	if len(l.routed) > 0 {
+		l.routed.rules(l.config.Route(r), r.Method, func(rule *rule) { l.apply(d, rule, w, r, defaultKey) })
+	}
+}
+
+func (l *Limiter) apply(d *decision, rule *rule, w http.ResponseWriter, r *http.Request, defaultKey keyfunc.Func) {
+	if rule.When != nil && !rule.When(r) {
+		return
+	}
+	plan, cost, key := rule.own.Load(), 1, ""
+	if rule.LimitFor != nil {
+		plan = rule.planFor(rule.LimitFor(r))
+	}
+	if rule.Cost != nil {
+		if cost = rule.Cost(r); cost < 0 {
+			cost = 1
+		}
+	}
+	if rule.Key != nil {
+		key = rule.Key(r)
+	} else if !rule.Global {
+		key = defaultKey(r)
+	}
+	if rule.Reserve > 0 {
+		d.priority = guard.Priority(l.config.Priority, w, r)
+	}
+	d.add(rule, plan, key, cost)
+}

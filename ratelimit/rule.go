@@ -1,0 +1,91 @@
+package ratelimit
+
+import (
+	"maps"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/scupper-go/scupper"
+)
+
+// maxPlans is how many limits besides its own a rule keeps ready to use.
+const maxPlans = 256
+
+// rule is a Rule at work.
+type rule struct {
+	Rule
+	bucket string // its name in the store
+
+	own    atomic.Pointer[plan]
+	others atomic.Pointer[map[Limit]*plan]
+	quotas quotaCache
+}
+
+// plan is a valid limit with its texts made in advance.
+type plan struct {
+	Limit            // with Burst filled in
+	threshold string // for events
+	policy    []string
+	count     []string
+}
+
+func (r *rule) newPlan(limit Limit) *plan {
+	p := &plan{Limit: limit, threshold: limit.String()}
+	if limit.special == 0 {
+		p.Burst = limit.burst()
+		p.policy, p.count = policyHeaders(r.Name, limit)
+	}
+	return p
+}
+
+// planFor returns the plan for a limit, or the rule's own if it is not valid.
+func (r *rule) planFor(limit Limit) *plan {
+	if limit == (Limit{}) {
+		return r.own.Load()
+	}
+	known := r.others.Load()
+	if p := (*known)[limit]; p != nil {
+		return p
+	}
+	if limit.check() != nil {
+		return r.own.Load()
+	}
+	p := r.newPlan(limit)
+	if len(*known) < maxPlans {
+		next := maps.Clone(*known)
+		next[limit] = p
+		r.others.CompareAndSwap(known, &next) // the loser's is added next time
+	}
+	return p
+}
+
+// fallbackFor returns one replica's share of a plan.
+func (r *rule) fallbackFor(p *plan, replicas int) *plan {
+	if r.Fallback != (Limit{}) {
+		return r.planFor(r.Fallback)
+	}
+	share := Limit{Count: p.Count, Per: p.Per, Burst: max(1, p.Burst/replicas)}
+	if p.Count%replicas == 0 {
+		share.Count /= replicas
+	} else if p.Per < math.MaxInt64/time.Duration(replicas) {
+		share.Per *= time.Duration(replicas)
+	}
+	if share.check() != nil { // a token would take over ten years
+		share.Count, share.Per = p.Count, p.Per
+	}
+	return r.planFor(share)
+}
+
+// reserveFor returns the tokens that a request of this priority must leave. A
+// full bucket always has room for the request.
+func (r *rule) reserveFor(p *plan, priority scupper.Priority, cost int) int {
+	if r.Reserve == 0 || priority > scupper.PriorityNormal {
+		return 0
+	}
+	share := r.Reserve
+	if priority < scupper.PriorityNormal {
+		share += (1 - share) * r.Reserve
+	}
+	return min(int(math.Ceil(share*float64(p.Burst)-1e-9)), p.Burst-cost)
+}

@@ -1,0 +1,53 @@
+package scupper
+
+import "net/http"
+
+// Reason says why a guard refused. The set is fixed, so it is safe as a label.
+type Reason uint8
+
+// The reasons. The zero value is no reason: the work was not refused.
+const (
+	ReasonRateLimited      Reason = iota + 1 // the caller asked too often
+	ReasonDenied                             // the caller's limit admits nothing
+	ReasonCostTooHigh                        // one request costs more than the whole burst
+	ReasonMissingKey                         // the request does not say who is asking
+	ReasonAmbiguousKey                       // the request names more than one caller
+	ReasonCeiling                            // all callers together asked too often
+	ReasonPaused                             // a server asked us to wait
+	ReasonStoreUnavailable                   // the store failed, and the policy is to refuse
+	reasonCount
+)
+
+// reasonText is what a reason means to a client.
+type reasonText struct {
+	name   string
+	status int
+	detail string
+}
+
+var reasons = [reasonCount]reasonText{
+	{"", http.StatusServiceUnavailable, "The service cannot take this request now."},
+
+	ReasonRateLimited:      {"rate_limited", http.StatusTooManyRequests, "The rate limit is used up."},
+	ReasonDenied:           {"denied", http.StatusTooManyRequests, "The rate limit allows no requests."},
+	ReasonCostTooHigh:      {"cost_too_high", http.StatusTooManyRequests, "The request costs more than the rate limit ever allows at once."},
+	ReasonMissingKey:       {"missing_key", http.StatusTooManyRequests, "The request does not identify its sender."},
+	ReasonAmbiguousKey:     {"ambiguous_key", http.StatusTooManyRequests, "The request names several accounts, or its body is malformed or too large to check."},
+	ReasonCeiling:          {"ceiling", http.StatusServiceUnavailable, "The service is at its request limit."},
+	ReasonPaused:           {"paused", http.StatusServiceUnavailable, "A service that this one depends on asked it to wait."},
+	ReasonStoreUnavailable: {"store_unavailable", http.StatusServiceUnavailable, "The service cannot check its limits now."},
+}
+
+// String returns the reason's name, such as "rate_limited".
+func (r Reason) String() string { return reasons[r.known()].name }
+
+// Status returns the reason's usual HTTP status: 429 for "you asked too often"
+// and 503 for "we cannot right now".
+func (r Reason) Status() int { return reasons[r.known()].status }
+
+func (r Reason) known() Reason {
+	if r >= reasonCount {
+		return 0
+	}
+	return r
+}

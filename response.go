@@ -1,0 +1,81 @@
+package scupper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/scupper-go/scupper/internal/header"
+)
+
+// A refusal allocates nothing: its header values and bodies are built once.
+var (
+	problemJSON = []string{"application/problem+json"}
+	noStore     = []string{"no-store"}
+
+	usualProblems = func() (bodies [reasonCount][]byte) {
+		for reason, text := range reasons {
+			bodies[reason] = problem(text)
+		}
+		return bodies
+	}()
+)
+
+// problem returns an RFC 9457 body. Its texts are plain ASCII, for which Go's
+// quoting and JSON's agree.
+func problem(text reasonText) []byte {
+	body := fmt.Appendf(nil, `{"title":%q,"status":%d,"detail":%q`, http.StatusText(text.status), text.status, text.detail)
+	if text.name != "" {
+		body = fmt.Appendf(body, `,"reason":%q`, text.name)
+	}
+	return append(body, "}\n"...)
+}
+
+// ServeHTTP writes the default response to a refused request: the status,
+// Retry-After rounded up to whole seconds, Cache-Control: no-store and an
+// RFC 9457 body that gives the reason but not the guard. Headers already set,
+// such as those for CORS, stay.
+func (rej *Rejection) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	reason := rej.Reason.known()
+	status, body := reasons[reason].status, usualProblems[reason]
+	if rej.Status != status && rej.Status >= 400 && rej.Status <= 599 {
+		status = rej.Status
+		body = problem(reasonText{reasons[reason].name, status, reasons[reason].detail})
+	}
+	if rej.RetryAfter > 0 {
+		w.Header()["Retry-After"] = header.Number(header.Seconds(rej.RetryAfter))
+	}
+	writeProblem(w, r, status, body)
+}
+
+// WriteError answers a request that failed with err. A [Rejection] in err's
+// chain, say from an outgoing call, is passed on with its Retry-After and noted
+// on the request's [Record], so that outer guards do not take it for a fault of
+// the handler. A missed deadline becomes 504 and anything else 500. The text of
+// err is never sent.
+func WriteError(w http.ResponseWriter, r *http.Request, err error) {
+	// These may describe the answer that the handler was about to give.
+	for _, name := range [...]string{"Content-Length", "Content-Disposition", "Etag", "Last-Modified"} {
+		delete(w.Header(), name)
+	}
+	if rej, ok := errors.AsType[*Rejection](err); ok && rej != nil {
+		RecordOf(w).SetRejection(rej)
+		rej.ServeHTTP(w, r)
+		return
+	}
+	text := reasonText{status: http.StatusInternalServerError, detail: "The request failed."}
+	if errors.Is(err, context.DeadlineExceeded) {
+		text = reasonText{status: http.StatusGatewayTimeout, detail: "The request ran out of time."}
+	}
+	writeProblem(w, r, text.status, problem(text))
+}
+
+func writeProblem(w http.ResponseWriter, r *http.Request, status int, body []byte) {
+	h := w.Header()
+	h["Content-Type"] = problemJSON
+	h["Cache-Control"] = noStore
+	header.SkipUpload(h, r)
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // a client that has gone needs no answer
+}

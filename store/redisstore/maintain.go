@@ -1,0 +1,65 @@
+package redisstore
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/scupper-go/scupper"
+)
+
+// pollInterval is how soon a switch put elsewhere is seen. It also keeps a
+// flapping server from filling the log.
+const pollInterval = 500 * time.Millisecond
+
+// maintain does the store's background work until ctx ends.
+func (s *Store) maintain(ctx context.Context) {
+	defer close(s.stopped)
+	defer s.pipe.Close()
+	defer s.leaveGroups()
+
+	ticker := time.NewTicker(pollInterval)
+	defer ticker.Stop()
+	s.syncSwitches(ctx)
+	down := false
+	for {
+		mayRecover := false
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.pipe.Failed():
+		case <-s.fleet.joined:
+			s.beat(ctx)
+		case <-ticker.C:
+			s.syncSwitches(ctx)
+			s.beat(ctx)
+			mayRecover = true
+		}
+		if err := s.pipe.Outage(); err != nil && !down || err == nil && down && mayRecover {
+			down = !down
+			s.announce(err)
+		}
+	}
+}
+
+// announce reports the start of an outage or, if cause is nil, its end.
+func (s *Store) announce(cause error) {
+	logger := cmp.Or(s.config.Logger, slog.Default())
+	event := scupper.Event{Kind: scupper.EventStateChanged, Guard: s.config.Name, From: scupper.StateNormal, To: scupper.StateOutage, Err: cause}
+	if cause != nil {
+		logger.Error("scupper: Redis is failing; guards follow their outage policy", "store", s.config.Name, "error", cause)
+	} else {
+		logger.Info("scupper: Redis works again", "store", s.config.Name)
+		event.From, event.To = event.To, event.From
+	}
+	if s.config.Observer == nil {
+		return
+	}
+	defer func() { // on this goroutine, a panic would end the program
+		if value := recover(); value != nil {
+			logger.Error("scupper: an observer panicked", "store", s.config.Name, "panic", value)
+		}
+	}()
+	s.config.Observer.Observe(event)
+}

@@ -1,0 +1,119 @@
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/digest"
+	"github.com/scupper-go/scupper/internal/redispipe"
+	"github.com/scupper-go/scupper/store"
+)
+
+// formatVersion is part of every key. Change it only with the stored formats.
+const formatVersion = "1"
+
+// Store is a [store.Store] on Redis. It is safe for concurrent use.
+type Store struct {
+	config Config
+	prefix string
+	pipe   *redispipe.Pipe
+	start  time.Time
+
+	refusals *refusals
+	mirror   mirror
+	fleet    fleet
+
+	stop    context.CancelFunc
+	stopped chan struct{}
+}
+
+var (
+	_ store.Store = (*Store)(nil)
+	_ store.Fleet = (*Store)(nil)
+)
+
+// New returns a store that uses client. It does not wait for Redis, so a service
+// can start while Redis is down. Call Close when done, before closing client.
+func New(client redis.UniversalClient, config Config) (*Store, error) {
+	if client == nil {
+		return nil, errors.New("redisstore: client is nil")
+	}
+	config, err := config.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{
+		config:   config,
+		prefix:   config.Prefix + ":" + formatVersion + ":",
+		start:    time.Now(),
+		refusals: newRefusals(),
+		fleet:    newFleet(),
+		stopped:  make(chan struct{}),
+	}
+	s.pipe = redispipe.New(client, config.Timeout, s.prefix)
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background())
+	go s.maintain(ctx)
+	return s, nil
+}
+
+// Close stops the store's background work. It does not close the client.
+// Operations fail from then on.
+func (s *Store) Close() error {
+	s.stop()
+	<-s.stopped
+	return nil
+}
+
+// The kinds of key.
+const (
+	bucketKey = "b:"
+	leaseKey  = "l:"
+	fleetKey  = "r:"
+)
+
+var nameEscaper = strings.NewReplacer("%", "%25", "{", "%7B", "}", "%7D")
+
+// key returns the Redis key of a bucket or pool. The client's key appears only
+// hashed, and is the hash tag: one client's keys share a cluster slot.
+func (s *Store) key(kind, name, key string) string {
+	if strings.ContainsAny(name, "%{}") {
+		name = nameEscaper.Replace(name)
+	}
+	var usual [128]byte
+	b := append(append(append(usual[:0], s.prefix...), kind...), name...)
+	b = digest.Append(append(b, ":{"...), key)
+	return string(append(b, '}'))
+}
+
+// run calls a script on one key, for a caller.
+func (s *Store) run(ctx context.Context, script *redispipe.Script, key string, args ...any) (*redis.Cmd, error) {
+	began := s.now()
+	reply, err := s.pipe.Run(ctx, script, []string{key}, args...)
+	return reply, s.finish(ctx, began, err)
+}
+
+// finish reports an operation that went to Redis, and returns its error.
+func (s *Store) finish(ctx context.Context, began time.Duration, err error) error {
+	if err != nil {
+		if gone := ctx.Err(); gone != nil {
+			return gone // says nothing about Redis
+		}
+		err = fmt.Errorf("redisstore: %w", err)
+	}
+	if s.config.Observer != nil {
+		s.config.Observer.Observe(scupper.Event{Kind: scupper.EventStoreCall, Guard: s.config.Name, Duration: s.now() - began, Err: err})
+	}
+	return err
+}
+
+func (s *Store) now() time.Duration { return time.Since(s.start) }
+
+// milliseconds rounds d up, since Redis takes an expiry of zero to mean "now".
+func milliseconds(d time.Duration) int64 { return int64((d + time.Millisecond - 1) / time.Millisecond) }

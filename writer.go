@@ -1,0 +1,77 @@
+package scupper
+
+import (
+	"bufio"
+	"io"
+	"net"
+	"net/http"
+)
+
+// writer fills in a Record as the response is written. It has the optional
+// methods itself, because code that asserts a type does not follow Unwrap.
+type writer struct {
+	http.ResponseWriter
+	record Record
+}
+
+func (w *writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w *writer) WriteHeader(status int) {
+	w.ResponseWriter.WriteHeader(status)
+	if status >= http.StatusOK || status == http.StatusSwitchingProtocols {
+		w.settle(status)
+	}
+}
+
+func (w *writer) Write(p []byte) (int, error) {
+	w.settle(http.StatusOK)
+	return w.ResponseWriter.Write(p)
+}
+
+func (w *writer) WriteString(s string) (int, error) {
+	w.settle(http.StatusOK)
+	return io.WriteString(w.ResponseWriter, s)
+}
+
+func (w *writer) ReadFrom(src io.Reader) (int64, error) {
+	n, err := io.Copy(w.ResponseWriter, src)
+	if n > 0 {
+		w.settle(http.StatusOK)
+	}
+	return n, err
+}
+
+func (w *writer) Flush() { _ = w.FlushError() }
+
+func (w *writer) FlushError() error {
+	w.record.MarkStream()
+	err := http.NewResponseController(w.ResponseWriter).Flush()
+	if err == nil {
+		w.settle(http.StatusOK)
+	}
+	return err
+}
+
+func (w *writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffered, err := http.NewResponseController(w.ResponseWriter).Hijack()
+	if err == nil {
+		w.settle(http.StatusSwitchingProtocols)
+		w.record.MarkStream()
+	}
+	return conn, buffered, err
+}
+
+// CloseNotify is here for gin, which asserts it without checking.
+func (w *writer) CloseNotify() <-chan bool {
+	if notifier, ok := w.ResponseWriter.(interface{ CloseNotify() <-chan bool }); ok {
+		return notifier.CloseNotify()
+	}
+	return nil
+}
+
+// settle records the final status. As in net/http, the first one stands.
+func (w *writer) settle(status int) {
+	if w.record.status == 0 {
+		w.record.status = status
+	}
+}
