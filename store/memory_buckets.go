@@ -118,7 +118,8 @@ func (b *bill) assess(now time.Duration) bool {
 	if b.entry = b.shard.find(b.id); b.entry != nil {
 		b.debt = b.entry.debt(now)
 		if b.entry.span != float32(b.Span) {
-			b.debt = b.Rescale(b.debt, float64(b.entry.span))
+			// The old span was rounded; err towards the client.
+			b.debt = b.Rescale(b.debt, float64(b.entry.span)*(1+0x1p-23))
 		}
 	}
 	return b.Fits(b.debt)

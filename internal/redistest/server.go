@@ -1,0 +1,142 @@
+// Package redistest starts real Redis servers for tests, on free loopback ports,
+// and stops them when the test ends.
+package redistest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+
+	"github.com/scupper-go/scupper/internal/testkit"
+)
+
+func init() { logging.Disable() } // go-redis logs every dial to a server that a test has killed
+
+// Server is one redis-server process.
+type Server struct {
+	Addr  string
+	Admin *redis.Client // for the test's own commands
+
+	t       testing.TB
+	args    []string
+	log     string
+	process *exec.Cmd
+}
+
+// binary finds the server, which SCUPPER_REDIS_SERVER may name. Without one the
+// test is skipped, or fails if SCUPPER_REQUIRE_REDIS is set.
+func binary(t testing.TB) string {
+	path, err := exec.LookPath(cmp.Or(os.Getenv("SCUPPER_REDIS_SERVER"), "redis-server"))
+	if err != nil && os.Getenv("SCUPPER_REQUIRE_REDIS") != "" {
+		t.Fatalf("this test needs redis-server: %v", err)
+	} else if err != nil {
+		t.Skip("redis-server is not installed; `make test` installs it")
+	}
+	return path
+}
+
+// Start starts a server that saves nothing, with any further lines of config.
+func Start(t testing.TB, config ...string) *Server {
+	t.Helper()
+	return start(t, nil, append([]string{`save ""`, "repl-diskless-sync-delay 0"}, config...))
+}
+
+func start(t testing.TB, flags, config []string) *Server {
+	t.Helper()
+	program, dir, port := binary(t), t.TempDir(), testkit.FreePort(t)
+	s := &Server{Addr: net.JoinHostPort("127.0.0.1", strconv.Itoa(port)), t: t, log: filepath.Join(dir, "log")}
+	file := filepath.Join(dir, "redis.conf")
+	text := fmt.Sprintf("bind 127.0.0.1\nport %d\ndir %q\nlogfile %q\n%s\n", port, dir, s.log, strings.Join(config, "\n"))
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s.args = append([]string{program, file}, flags...)
+	s.Admin = s.Client()
+	t.Cleanup(s.Kill)
+	s.Restart()
+	return s
+}
+
+// Client returns a new client with default options.
+func (s *Server) Client() *redis.Client {
+	client := redis.NewClient(&redis.Options{Addr: s.Addr})
+	s.t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+// Restart kills the server if it runs, starts it, and waits until it listens.
+func (s *Server) Restart() {
+	s.t.Helper()
+	s.Kill()
+	s.process = exec.Command(s.args[0], s.args[1:]...)
+	if err := s.process.Start(); err != nil {
+		s.t.Fatal(err)
+	}
+	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(5 * time.Millisecond) {
+		conn, err := net.Dial("tcp", s.Addr)
+		if err == nil {
+			_ = conn.Close()
+			return
+		}
+		if time.Now().After(deadline) {
+			log, _ := os.ReadFile(s.log)
+			s.t.Fatalf("redis-server did not start: %v\n%s", err, log)
+		}
+	}
+}
+
+// Kill ends the server at once.
+func (s *Server) Kill() {
+	if s.process != nil {
+		_ = s.process.Process.Kill()
+		_ = s.process.Wait()
+		s.process = nil
+	}
+}
+
+// Freeze makes the server hang: connections are accepted but never answered.
+func (s *Server) Freeze() { s.signal("-STOP") }
+
+// Thaw undoes Freeze.
+func (s *Server) Thaw() { s.signal("-CONT") }
+
+func (s *Server) signal(name string) {
+	if err := exec.Command("sh", "-c", "kill "+name+" "+strconv.Itoa(s.process.Process.Pid)).Run(); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// Do runs a command, and fails the test if it fails.
+func (s *Server) Do(args ...any) *redis.Cmd {
+	s.t.Helper()
+	cmd := s.Admin.Do(context.Background(), args...)
+	if cmd.Err() != nil {
+		s.t.Fatalf("%v: %v", args, cmd.Err())
+	}
+	return cmd
+}
+
+// Info returns the text of an INFO section, or "" if the server does not answer.
+func (s *Server) Info(section string) string {
+	return s.Admin.Info(context.Background(), section).Val()
+}
+
+// Calls returns how often the server has run a command, scripts' calls included.
+func (s *Server) Calls(command string) (calls int) {
+	_, rest, _ := strings.Cut(s.Info("commandstats"), "cmdstat_"+command+":calls=")
+	_, _ = fmt.Sscanf(rest, "%d", &calls) // absent if it never ran
+	return calls
+}
+
+func (s *Server) port() string { return s.Addr[strings.LastIndexByte(s.Addr, ':')+1:] }

@@ -1,0 +1,114 @@
+package redistest
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/scupper-go/scupper/internal/testkit"
+)
+
+// Cluster is three masters. It keeps serving when one of them dies.
+type Cluster struct {
+	Masters []*Server
+	t       testing.TB
+}
+
+const clusterSlots = 16384
+
+// StartCluster starts a cluster and waits until it serves.
+func StartCluster(t testing.TB) *Cluster {
+	t.Helper()
+	c := &Cluster{t: t}
+	const masters = 3
+	for i := range masters {
+		node := c.startNode()
+		node.Do("cluster", "addslotsrange", i*clusterSlots/masters, (i+1)*clusterSlots/masters-1)
+		c.Masters = append(c.Masters, node)
+	}
+	for _, node := range c.Masters {
+		testkit.Eventually(t, "the cluster forms", func() bool {
+			info := node.Admin.ClusterInfo(context.Background()).Val()
+			return strings.Contains(info, "cluster_state:ok") && strings.Contains(info, "cluster_slots_ok:16384")
+		})
+	}
+	return c
+}
+
+func (c *Cluster) startNode() *Server {
+	bus := testkit.FreePort(c.t)
+	node := Start(c.t, "cluster-enabled yes", fmt.Sprint("cluster-port ", bus), "cluster-node-timeout 1500",
+		"cluster-require-full-coverage no", "cluster-replica-validity-factor 0", "repl-ping-replica-period 1")
+	for _, master := range c.Masters {
+		master.Do("cluster", "meet", "127.0.0.1", node.port(), bus)
+	}
+	return node
+}
+
+// AddReplica gives a master a replica that can take over from it.
+func (c *Cluster) AddReplica(master *Server) *Server {
+	c.t.Helper()
+	node, id := c.startNode(), master.Do("cluster", "myid").Val().(string)
+	testkit.Eventually(c.t, "the replica meets its master", func() bool {
+		return node.Admin.ClusterReplicate(context.Background(), id).Err() == nil
+	})
+	awaitLink(node)
+	for _, voter := range c.Masters {
+		testkit.Eventually(c.t, "every master knows the replica", func() bool {
+			return len(voter.Admin.ClusterSlaves(context.Background(), id).Val()) == 1
+		})
+	}
+	return node
+}
+
+// Client returns a new client with default options.
+func (c *Cluster) Client() *redis.ClusterClient {
+	var options redis.ClusterOptions
+	for _, master := range c.Masters {
+		options.Addrs = append(options.Addrs, master.Addr)
+	}
+	client := redis.NewClusterClient(&options)
+	c.t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+// Sentinel is a master, its replica and the sentinel that watches them.
+type Sentinel struct {
+	Master, Replica *Server
+	sentinel        *Server
+}
+
+const masterName = "primary"
+
+// StartSentinel starts the three and waits until a failover is possible.
+func StartSentinel(t testing.TB) *Sentinel {
+	t.Helper()
+	s := &Sentinel{Master: Start(t)}
+	s.Replica = Start(t, "replicaof 127.0.0.1 "+s.Master.port())
+	awaitLink(s.Replica)
+	s.sentinel = start(t, []string{"--sentinel"}, []string{
+		"sentinel monitor " + masterName + " 127.0.0.1 " + s.Master.port() + " 1",
+		"sentinel down-after-milliseconds " + masterName + " 1000",
+		"sentinel failover-timeout " + masterName + " 3000",
+	})
+	testkit.Eventually(t, "the sentinel finds the replica", func() bool {
+		return strings.Contains(s.sentinel.Info("sentinel"), "slaves=1")
+	})
+	return s
+}
+
+// Client returns a new client with default options.
+func (s *Sentinel) Client() redis.UniversalClient {
+	client := redis.NewUniversalClient(&redis.UniversalOptions{MasterName: masterName, Addrs: []string{s.sentinel.Addr}})
+	s.sentinel.t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+func awaitLink(replica *Server) {
+	testkit.Eventually(replica.t, "the replica syncs", func() bool {
+		return strings.Contains(replica.Info("replication"), "master_link_status:up")
+	})
+}
