@@ -43,23 +43,36 @@ type ipKeys struct {
 }
 
 func (k *ipKeys) key(r *http.Request) string {
-	client, proxied := k.client(r)
-	if !proxied && len(r.Header) > 0 && client.private() && !k.warned.Load() {
-		k.warnOfProxy(r)
+	client, proxied := r.RemoteAddr, false
+	if k.header != "" {
+		client, proxied = k.client(r)
+	}
+	if bits, end := scanIPv4(client); end > 0 {
+		// No private address starts with anything but a 1.
+		if !proxied && client[0] == '1' {
+			k.warnOfProxy(r, ipv4(bits))
+		}
+		return client[:end]
+	}
+	addr := parseNode(client)
+	if !proxied {
+		k.warnOfProxy(r, addr)
 	}
 	switch {
-	case client.text != "":
-		return client.text
-	case !client.addr.IsValid():
+	case !addr.IsValid():
 		return ""
-	case client.addr.Is4():
-		return client.addr.String()
+	case addr.Is4():
+		return addr.String()
 	}
 	var buf [len("ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff/128")]byte
-	return string(netip.PrefixFrom(client.addr, k.ipv6Bits).Masked().AppendTo(buf[:0]))
+	return string(netip.PrefixFrom(addr, k.ipv6Bits).Masked().AppendTo(buf[:0]))
 }
 
-func (k *ipKeys) warnOfProxy(r *http.Request) {
+// warnOfProxy takes a peer with no address to be on a Unix socket.
+func (k *ipKeys) warnOfProxy(r *http.Request, peer netip.Addr) {
+	if peer.IsValid() && !peer.IsPrivate() && !peer.IsLoopback() || k.warned.Load() {
+		return
+	}
 	if name := forwardingHeader(r); name != "" && k.warned.CompareAndSwap(false, true) {
 		slog.Warn("scupper: a private peer sent a forwarding header but is not a trusted proxy, so all its clients share one key; configure keyfunc.ClientIP",
 			"peer", r.RemoteAddr, "header", name)

@@ -24,7 +24,7 @@ func From(proxies Proxies, prefixes ...netip.Prefix) (func(*http.Request) bool, 
 	}
 	return func(r *http.Request) bool {
 		client, proxied := resolver.client(r)
-		return nets.contains(client.addr) && (proxied || forwardingHeader(r) == "")
+		return nets.contains(parseNode(client)) && (proxied || forwardingHeader(r) == "")
 	}, nil
 }
 

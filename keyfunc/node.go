@@ -1,30 +1,25 @@
 package keyfunc
 
 import (
+	"encoding/binary"
 	"net/netip"
 	"strings"
 )
-
-// node is one end of a connection. Its zero value is "no address".
-type node struct {
-	addr netip.Addr
-	text string // addr as a string, where the input already had it in that form
-}
 
 // nat64 holds IPv4 clients seen through a translator (RFC 6052). Grouped as IPv6
 // they would all share one key.
 var nat64 = netip.PrefixFrom(netip.AddrFrom16([16]byte{1: 0x64, 2: 0xff, 3: 0x9b}), 96)
 
 // parseNode reads an address with or without a port, brackets or a zone. An IPv4
-// address inside an IPv6 one comes back as IPv4.
-func parseNode(s string) node {
-	if n, ok := parseIPv4(s); ok {
-		return n
+// address inside an IPv6 one comes back as IPv4, and anything else as invalid.
+func parseNode(s string) netip.Addr {
+	if bits, end := scanIPv4(s); end > 0 {
+		return ipv4(bits)
 	}
 	if inner, bracketed := strings.CutPrefix(s, "["); bracketed {
 		host, port, closed := strings.Cut(inner, "]")
 		if !closed || !portSuffix(port) {
-			return node{}
+			return netip.Addr{}
 		}
 		s = host
 	}
@@ -37,41 +32,42 @@ func parseNode(s string) node {
 		bytes := addr.As16()
 		addr = netip.AddrFrom4([4]byte(bytes[12:]))
 	}
-	return node{addr: addr}
+	return addr
 }
 
-// parseIPv4 reads the commonest form, "a.b.c.d" and perhaps a port, in one pass.
-// It accepts only what netip would print, so the text can serve as the key.
-func parseIPv4(s string) (node, bool) {
-	var octets [4]byte
-	i := 0
-	for field := range octets {
-		if field > 0 {
-			if i == len(s) || s[i] != '.' {
-				return node{}, false
-			}
-			i++
+// scanIPv4 reads the commonest form, "a.b.c.d" and perhaps a port, in one pass. It
+// accepts only what netip would print, so s[:end] can serve as the key. For
+// anything else, end is 0.
+func scanIPv4(s string) (bits uint32, end int) {
+	for dots := 0; ; dots++ {
+		if end >= len(s) || s[end]-'0' > 9 {
+			return 0, 0
 		}
-		start, value := i, 0
-		for ; i < len(s) && s[i]-'0' <= 9 && value <= 255; i++ {
-			value = value*10 + int(s[i]-'0')
+		octet := uint32(s[end] - '0')
+		for end++; end < len(s) && s[end]-'0' <= 9 && octet-1 < 255; end++ {
+			octet = octet*10 + uint32(s[end]-'0')
 		}
-		if i == start || value > 255 || s[start] == '0' && i > start+1 {
-			return node{}, false
+		bits = bits<<8 | octet
+		switch {
+		case octet > 255:
+			return 0, 0
+		case dots == 3 && portSuffix(s[end:]):
+			return bits, end
+		case dots == 3 || end == len(s) || s[end] != '.':
+			return 0, 0
 		}
-		octets[field] = byte(value)
+		end++
 	}
-	return node{netip.AddrFrom4(octets), s[:i]}, portSuffix(s[i:])
+}
+
+func ipv4(bits uint32) netip.Addr {
+	var octets [4]byte
+	binary.BigEndian.PutUint32(octets[:], bits)
+	return netip.AddrFrom4(octets)
 }
 
 // portSuffix accepts what may follow an address: nothing, or a port, which
 // RFC 7239 lets a proxy obfuscate as "_name".
 func portSuffix(s string) bool {
 	return s == "" || len(s) > 1 && s[0] == ':' && (s[1]-'0' <= 9 || s[1] == '_')
-}
-
-// private reports whether the node could be a proxy of the operator's own. One
-// with no address is on a Unix socket.
-func (n node) private() bool {
-	return !n.addr.IsValid() || n.addr.IsPrivate() || n.addr.IsLoopback()
 }

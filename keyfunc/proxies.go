@@ -73,43 +73,44 @@ type resolver struct {
 	unix    bool
 }
 
-// client returns the client's address, and whether the peer is a trusted proxy.
-func (res *resolver) client(r *http.Request) (client node, proxied bool) {
-	peer := parseNode(r.RemoteAddr)
-	if res.header == "" || !res.trusts(peer, r) {
-		return peer, false
+// client returns the text that names the client, which may be junk, and whether
+// the peer is a trusted proxy.
+func (res *resolver) client(r *http.Request) (client string, proxied bool) {
+	if res.header == "" || !res.trusts(r.RemoteAddr) {
+		return r.RemoteAddr, false
 	}
-	client, seen := peer, 0
+	return res.walk(r), true
+}
+
+func (res *resolver) walk(r *http.Request) string {
+	client, seen := r.RemoteAddr, 0
 	for _, line := range slices.Backward(r.Header[res.header]) {
 		for line != "" {
 			var entry string
 			if line, entry = res.cutLast(line); entry == "" {
 				continue // an empty list element is no hop
 			}
-			client = parseNode(entry)
+			client = entry
 			seen++
-			if !client.addr.IsValid() || seen > maxHops {
-				return node{}, true
+			if seen == res.hops || res.hops == 0 && !res.trusted.contains(parseNode(entry)) {
+				return client
 			}
-			if seen == res.hops || res.hops == 0 && !res.trusted.contains(client.addr) {
-				return client, true
+			if seen == maxHops || res.hops > 0 && !parseNode(entry).IsValid() {
+				return ""
 			}
 		}
 	}
 	if seen > 0 && seen < res.hops {
-		return node{}, true // the request went round a proxy
+		return "" // the request went round a proxy
 	}
-	return client, true
+	return client
 }
 
-func (res *resolver) trusts(peer node, r *http.Request) bool {
+func (res *resolver) trusts(peer string) bool {
 	if len(res.trusted) == 0 && !res.unix {
 		return true // Hops alone
 	}
-	if peer.addr.IsValid() {
-		return res.trusted.contains(peer.addr)
-	}
-	return res.unix && (r.RemoteAddr == "" || r.RemoteAddr[0] == '@' || r.RemoteAddr[0] == '/')
+	return res.trusted.contains(parseNode(peer)) || res.unix && (peer == "" || peer[0] == '@' || peer[0] == '/')
 }
 
 // cutLast splits the last hop's address from a line of the header.

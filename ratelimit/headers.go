@@ -3,6 +3,7 @@ package ratelimit
 import (
 	"math/big"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -46,18 +47,17 @@ func (style Headers) write(w http.ResponseWriter, t *tab) {
 		if h := w.Header(); style == HeadersLegacy {
 			writeLegacy(h, it.plan, result, reset)
 		} else {
-			add(h, "Ratelimit-Policy", it.plan.policy)
-			add(h, "Ratelimit", it.rule.quotas.header(it.rule.Name, result.Remaining, header.Seconds(reset)))
+			writeIETF(h, it.plan.policy, it.rule.quotas.header(it.rule.Name, result.Remaining, header.Seconds(reset)))
 		}
 	}
 }
 
-// add is Header.Add for a canonical name, and shares values if it can.
-func add(h http.Header, name string, values []string) {
-	if earlier := h[name]; len(earlier) > 0 {
-		values = append(earlier[:len(earlier):len(earlier)], values...)
+func writeIETF(h http.Header, policy, quota []string) {
+	const policyName, quotaName = "Ratelimit-Policy", "Ratelimit"
+	if len(h) > 0 && len(h[policyName])+len(h[quotaName]) > 0 {
+		policy, quota = slices.Concat(h[policyName], policy), slices.Concat(h[quotaName], quota)
 	}
-	h[name] = values
+	h[policyName], h[quotaName] = policy, quota
 }
 
 func writeLegacy(h http.Header, p *plan, result *store.Result, reset time.Duration) {

@@ -18,8 +18,8 @@ const defaultMaxKeys = 1 << 20
 
 // Memory is a [Store] for one process. It owns no goroutine and needs no closing.
 //
-// It keeps a bucket only while it is in debt, in 24 bytes whatever the length of
-// the key. At the cap, a new bucket takes the place of the least indebted among
+// It keeps a bucket until soon after it refills, in 24 bytes however long the
+// key is. At the cap, a new bucket takes the place of the least indebted among
 // its neighbours, measured as a share of the burst. So a flood of one-off keys
 // pushes out its own kind, and neither forgives a throttled client nor locks out
 // a new one.

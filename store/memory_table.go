@@ -5,6 +5,9 @@ import "time"
 const (
 	minSlots = 16
 
+	// linger is how long a full bucket is kept, if there is room.
+	linger = 10 * time.Second
+
 	// A table grows when it is this full, and is rebuilt to the lower figure.
 	maxLoad, rebuiltLoad = 0.85, 0.6
 
@@ -13,7 +16,7 @@ const (
 	minRivals, maxRivals = 16, 1024
 )
 
-// entry is one bucket in debt.
+// entry is one bucket.
 type entry struct {
 	id       uint64        // zero in an empty slot
 	fullAt   time.Duration // on the store's clock
@@ -27,6 +30,10 @@ func (e *entry) debt(now time.Duration) float64 {
 	}
 	return float64(e.fullAt-now) + float64(e.fraction)
 }
+
+// active reports whether the bucket is in debt or was lately. A steady client's
+// bucket fills between requests, and is cheaper to keep than to make again.
+func (e *entry) active(now time.Duration) bool { return e.id != 0 && e.fullAt > now-linger }
 
 func (e *entry) set(debt, span float64, now time.Duration) {
 	whole := time.Duration(debt)
@@ -77,7 +84,7 @@ func (t *table) insert(id uint64, share float64, now time.Duration) *entry {
 	case t.used >= t.maxUsed:
 		t.evict(t.home(id), share, now)
 	case float64(t.used+1) > float64(len(t.slots))*maxLoad:
-		t.rebuild(t.slotsFor(t.inDebt(now)+1), now)
+		t.rebuild(t.slotsFor(t.active(now)+1), now)
 	}
 	e := t.probe(id)
 	e.id = id
@@ -126,14 +133,14 @@ func (t *table) distance(from, to int) int {
 
 // shrink gives memory back if most buckets have refilled.
 func (t *table) shrink(now time.Duration) {
-	if size := t.slotsFor(t.inDebt(now)); size <= len(t.slots)/2 || size == minSlots {
+	if size := t.slotsFor(t.active(now)); size <= len(t.slots)/2 || size == minSlots {
 		t.rebuild(size, now)
 	}
 }
 
-func (t *table) inDebt(now time.Duration) (count int) {
+func (t *table) active(now time.Duration) (count int) {
 	for i := range t.slots {
-		if t.slots[i].debt(now) > 0 {
+		if t.slots[i].active(now) {
 			count++
 		}
 	}
@@ -144,13 +151,13 @@ func (t *table) slotsFor(count int) int {
 	return max(minSlots, int(min(float64(count)/rebuiltLoad, float64(t.maxUsed)/maxLoad))+2)
 }
 
-// rebuild keeps only the buckets in debt. The others are full, as are buckets
+// rebuild keeps only the active buckets. The others are full, as are buckets
 // that are not kept, so no decision changes.
 func (t *table) rebuild(size int, now time.Duration) {
 	old := t.slots
 	t.slots, t.used = make([]entry, size), 0
 	for i := range old {
-		if old[i].debt(now) > 0 {
+		if old[i].active(now) {
 			*t.probe(old[i].id) = old[i]
 			t.used++
 		}

@@ -132,11 +132,16 @@ func (s *Server) Info(section string) string {
 	return s.Admin.Info(context.Background(), section).Val()
 }
 
+// Stat returns the number that follows a prefix in an INFO section, or 0.
+func (s *Server) Stat(section, prefix string) (n int) {
+	_, rest, _ := strings.Cut(s.Info(section), prefix)
+	_, _ = fmt.Sscanf(rest, "%d", &n)
+	return n
+}
+
 // Calls returns how often the server has run a command, scripts' calls included.
-func (s *Server) Calls(command string) (calls int) {
-	_, rest, _ := strings.Cut(s.Info("commandstats"), "cmdstat_"+command+":calls=")
-	_, _ = fmt.Sscanf(rest, "%d", &calls) // absent if it never ran
-	return calls
+func (s *Server) Calls(command string) int {
+	return s.Stat("commandstats", "cmdstat_"+command+":calls=")
 }
 
 func (s *Server) port() string { return s.Addr[strings.LastIndexByte(s.Addr, ':')+1:] }
