@@ -11,13 +11,28 @@ import (
 // Handler limits the requests that reach next. It answers a refused one with 429,
 // or with 503 for a Global rule or a failing store.
 func (l *Limiter) Handler(next http.Handler) http.Handler {
+	plain, plainKey := l.plainRule(), l.peer
+	if plain != nil && plain.Key != nil {
+		plainKey = plain.Key
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if l.base.Skips(r) {
 			next.ServeHTTP(w, r)
 			return
 		}
-		d := newDecision()
-		l.addRequest(d, w, r, l.peer)
+		var d *decision
+		if plain != nil {
+			it := item{plain, plain.own.Load(), plainKey(r)}
+			if l.admitPlain(w, &it) {
+				next.ServeHTTP(w, r)
+				return
+			}
+			d = newDecision()
+			d.add(it.rule, it.plan, it.key, 1)
+		} else {
+			d = newDecision()
+			l.addRequest(d, w, r, l.peer)
+		}
 		// Not the request's context, which a client can cancel by closing half of
 		// its connection: it must be charged all the same. The store has a timeout.
 		_ = l.decide(context.Background(), d, l.buckets)

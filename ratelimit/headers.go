@@ -32,32 +32,31 @@ const (
 )
 
 func (style Headers) write(w http.ResponseWriter, t *tab) {
-	if style == HeadersNone {
-		return
-	}
 	for i := range t.results {
 		it, result := &t.items[i], &t.results[i]
-		if it.rule.Global || !result.Refused && (t.reason != 0 || it.rule.ChargeIf != nil) {
-			continue
-		}
-		reset := result.FullAfter
-		if result.Refused {
-			reset = result.Wait // never later than Retry-After
-		}
-		if h := w.Header(); style == HeadersLegacy {
-			writeLegacy(h, it.plan, result, reset)
-		} else {
-			writeIETF(h, it.plan.policy, it.rule.quotas.header(it.rule.Name, result.Remaining, header.Seconds(reset)))
+		if !it.rule.Global && (result.Refused || t.reason == 0 && it.rule.ChargeIf == nil) {
+			style.describe(w, it, result)
 		}
 	}
 }
 
-func writeIETF(h http.Header, policy, quota []string) {
+func (style Headers) describe(w http.ResponseWriter, it *item, result *store.Result) {
 	const policyName, quotaName = "Ratelimit-Policy", "Ratelimit"
-	if len(h) > 0 && len(h[policyName])+len(h[quotaName]) > 0 {
-		policy, quota = slices.Concat(h[policyName], policy), slices.Concat(h[quotaName], quota)
+	reset := result.FullAfter
+	if result.Refused {
+		reset = result.Wait // never later than Retry-After
 	}
-	h[policyName], h[quotaName] = policy, quota
+	switch style {
+	case HeadersIETF:
+		h, policy, quota := w.Header(), it.plan.policy, it.rule.quotas.header(it.rule.Name, result.Remaining, header.Seconds(reset))
+		if len(h) > 0 && len(h[policyName])+len(h[quotaName]) > 0 {
+			policy, quota = slices.Concat(h[policyName], policy), slices.Concat(h[quotaName], quota)
+		}
+		h[policyName], h[quotaName] = policy, quota
+	case HeadersLegacy:
+		writeLegacy(w.Header(), it.plan, result, reset)
+	case HeadersNone:
+	}
 }
 
 func writeLegacy(h http.Header, p *plan, result *store.Result, reset time.Duration) {

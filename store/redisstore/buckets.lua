@@ -6,56 +6,51 @@
 --          the last key of a call
 -- Stored   the time of writing in microseconds, the debt then, the span (doubles)
 -- Returns  for each key: its debt before the call (a double)
-local call, pack, unpack_, ceil = redis.call, struct.pack, struct.unpack, math.ceil
-local keys, input = KEYS, ARGV[1]
+local call, pack, read, format = redis.call, struct.pack, struct.unpack, string.format
+local keys, count = KEYS, #KEYS
 
+-- Calls into C cost more than anything else here, so they are made in bulk.
+local terms = {read('<' .. string.rep('dddB', count), ARGV[1])}
+local debts = call('MGET', unpack(keys)) -- each is replaced by its debt in turn
 local time = call('TIME')
 local now = time[1] * 1000000 + time[2]
-local stored = call('MGET', unpack(keys))
 
-local written, output = {}, {}
-local times, spans, prices, debts, rewrite = {}, {}, {}, {}, {}
-local first, ok, position = 1, true, 1
+local written, ahead, rewrite = {}, {}, {}
+local first, ok = 1, true
 
-for i = 1, #keys do
-  local span, price, ceiling, last
-  span, price, ceiling, last, position = unpack_('<dddB', input, position)
-
-  local at, debt = now, 0
-  local value = written[keys[i]] or stored[i]
+for i = 1, count do
+  local span, price, debt = terms[4 * i - 3], terms[4 * i - 2], 0
+  local value = written[keys[i]] or debts[i]
   if value and #value == 24 then
-    local was, owed, old_span = unpack_('<ddd', value)
-    if was <= now then
-      debt = owed - (now - was) * 1000
-    elseif was - now < 60000000 then
-      at, debt = was, owed -- the clock stepped back: wait for it
+    local at, owed, old_span = read('<ddd', value)
+    if at <= now then
+      debt = owed - (now - at) * 1000
+    elseif at - now < 60000000 then
+      debt, ahead[i] = owed, at - now -- the clock stepped back: wait for it
     else
       debt, rewrite[i] = owed, true -- too far back to wait for
     end
     if old_span ~= span then
       debt, rewrite[i] = debt * span / old_span, true
     end
-    if not (debt > 0 and debt < 1e18) then -- also false for NaN
+    if not (debt > 0 and debt < 1e18) then -- NaN too
       debt = 0
     end
   end
-  if price > 0 and debt + price > ceiling then
+  debts[i] = debt
+  if price > 0 and debt + price > terms[4 * i - 1] then
     ok = false
   end
-  times[i], spans[i], prices[i], debts[i] = at, span, price, debt
-  output[i] = pack('<d', debt)
 
-  if last == 1 then
+  if terms[4 * i] == 1 then
     for j = first, i do
-      if prices[j] ~= 0 and (ok or rewrite[j]) then
-        local key, left = keys[j], debts[j]
-        if ok then
-          left = left + prices[j]
-        end
+      price = terms[4 * j - 2]
+      if price ~= 0 and (ok or rewrite[j]) then
+        local key, left, lead = keys[j], ok and debts[j] + price or debts[j], ahead[j] or 0
         if left > 0 then
-          local state = pack('<ddd', times[j], left, spans[j])
+          local state, ttl = pack('<ddd', now + lead, left, terms[4 * j - 3]), left / 1000000 + lead / 1000
           written[key] = state
-          call('SET', key, state, 'PX', ceil(left / 1000000 + (times[j] - now) / 1000))
+          call('SET', key, state, 'PX', format('%d', ttl + -ttl % 1)) -- rounded up
         else
           written[key] = ''
           call('DEL', key)
@@ -65,4 +60,4 @@ for i = 1, #keys do
     first, ok = i + 1, true
   end
 end
-return table.concat(output)
+return pack('<' .. string.rep('d', count), unpack(debts))
