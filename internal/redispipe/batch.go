@@ -24,10 +24,11 @@ func (b *batch) add(c *call) *call {
 	return c
 }
 
-// Pending is a call that has been started.
+// Pending is a call that has been queued. Wait must be called.
 type Pending struct {
 	batch    *batch
 	call     *call
+	shift    shift // for the caller to start, unless zero
 	from, to int   // its part of a joint reply
 	err      error // why it was never queued
 }
@@ -45,6 +46,9 @@ func (p Pending) await(ctx context.Context) error {
 		return p.err
 	}
 	b := p.batch
+	if p.shift.lane != nil {
+		p.shift.start(ctx, b)
+	}
 	if cancelled := ctx.Done(); cancelled == nil {
 		<-b.ctx.Done()
 	} else {

@@ -3,24 +3,22 @@ package redispipe
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
-
-	"github.com/redis/go-redis/v9"
 )
 
 const (
-	// maxSenders lets the server run one batch while another is on the wire.
-	// More would only make the batches smaller.
-	maxSenders = 2
+	// maxSenders keeps the server busy: one batch running, one on the way there
+	// and one on the way back.
+	maxSenders = 3
 
 	// fullBatch is the number of keys at which a batch takes no more calls. It
 	// keeps one script from holding up the server for a millisecond.
 	fullBatch = 128
 
-	// maxParked is how many senders wait for more work. A new goroutine would
-	// have to grow its stack on the caller's time.
-	maxParked = 8
+	// worthwhileBatch is where a round trip's fixed cost stops mattering.
+	worthwhileBatch = 24
 )
 
 var errDropped = errors.New("not sent, as the call before it failed")
@@ -29,11 +27,13 @@ var errDropped = errors.New("not sent, as the call before it failed")
 type lane struct {
 	pipe *Pipe
 	down atomic.Pointer[error]
+	warm atomic.Bool // the last round trip worked, so a connection is ready
 
-	mu      sync.Mutex
-	queue   []*batch
-	senders int
-	era     int // counts outages; the senders of an earlier era may be stuck
+	mu       sync.Mutex
+	queue    []*batch
+	senders  int
+	lastSent int // keys in the last batch taken
+	era      int // counts outages; the senders of an earlier era may be stuck
 }
 
 // shift is a sender's turn at a lane.
@@ -42,19 +42,18 @@ type shift struct {
 	era  int
 }
 
-// enqueue lets add put a call in the batch that is filling, and sees that a
-// sender will take it.
+// enqueue lets add put a call in the batch that is filling. If the batch needs a
+// sender, the result carries a shift that the caller must start.
 func (l *lane) enqueue(keys int, add func(*batch) Pending) Pending {
 	if l.pipe.open.Err() != nil {
 		return Pending{err: ErrClosed}
 	}
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	if err := l.outage(); err != nil {
-		l.mu.Unlock()
 		return Pending{err: err}
 	}
-	fresh := len(l.queue) == 0 || l.queue[len(l.queue)-1].keys >= fullBatch
-	if fresh {
+	if len(l.queue) == 0 || l.queue[len(l.queue)-1].keys >= fullBatch {
 		b := &batch{lane: l, era: l.era}
 		b.ctx, b.finish = context.WithTimeout(context.Background(), l.pipe.timeout)
 		l.queue = append(l.queue, b)
@@ -63,39 +62,11 @@ func (l *lane) enqueue(keys int, add func(*batch) Pending) Pending {
 	b.keys += keys
 	pending := add(b)
 	pending.batch = b
-	hire := fresh && l.senders < maxSenders
-	if hire {
+	if l.worthSending(l.senders) {
 		l.senders++
-	}
-	l.mu.Unlock()
-
-	if hire {
-		select {
-		case l.pipe.idle <- shift{l, b.era}:
-		default:
-			go l.pipe.work(shift{l, b.era})
-		}
+		pending.shift = shift{l, l.era}
 	}
 	return pending
-}
-
-// work is a sender: it empties a lane, then waits to be given another.
-func (p *Pipe) work(s shift) {
-	for {
-		for b := s.next(); b != nil; b = s.next() {
-			b.deliver()
-		}
-		if p.parked.Add(1) > maxParked {
-			p.parked.Add(-1)
-			return
-		}
-		select {
-		case s = <-p.idle:
-			p.parked.Add(-1)
-		case <-p.open.Done():
-			return
-		}
-	}
 }
 
 // next takes the oldest batch, or ends the shift.
@@ -106,31 +77,30 @@ func (s shift) next() *batch {
 	if s.era != l.era {
 		return nil
 	}
-	if len(l.queue) == 0 {
+	if !l.worthSending(l.senders - 1) {
 		l.senders--
 		return nil
 	}
+	return l.take()
+}
+
+// takeIfAlone takes b if it is all that the lane has to send.
+func (s shift) takeIfAlone(b *batch) bool {
+	l := s.lane
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return s.era == l.era && l.senders == 1 && len(l.queue) == 1 && l.queue[0] == b && l.take() == b
+}
+
+func (l *lane) take() *batch {
 	b := l.queue[0]
-	l.queue[0] = nil
-	l.queue = l.queue[1:]
+	l.queue, l.lastSent = slices.Delete(l.queue, 0, 1), b.keys
 	return b
 }
 
-func (b *batch) deliver() {
-	defer b.finish()
-	if b.ctx.Err() != nil {
-		return // its callers have been told that it failed
-	}
-	send(b.ctx, b.lane.pipe.client, b.calls)
-	for _, c := range b.calls {
-		err := c.err()
-		if redis.HasErrorPrefix(err, "CROSSSLOT") {
-			b.lane.pipe.oneSlot.Store(false) // a cluster behind one address
-		} else if err != nil {
-			b.lane.fail(b, err)
-		}
-	}
-	if b.ctx.Err() == nil {
-		b.answered.Store(true)
-	}
+// worthSending reports whether the oldest batch should go now, beside those of
+// other senders. It should once it is as large as the one before: under light
+// load that is at once, and under heavy load batches do not break into crumbs.
+func (l *lane) worthSending(others int) bool {
+	return len(l.queue) > 0 && (others == 0 || others < maxSenders && l.queue[0].keys >= min(l.lastSent, worthwhileBatch))
 }

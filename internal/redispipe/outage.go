@@ -37,6 +37,7 @@ func (l *lane) fail(b *batch, err error) {
 		return
 	}
 	l.down.Store(&err)
+	l.warm.Store(false)
 	for _, queued := range l.queue {
 		queued.finish()
 	}

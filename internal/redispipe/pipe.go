@@ -13,6 +13,7 @@ package redispipe
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -27,6 +28,7 @@ var ErrClosed = errors.New("closed")
 // Pipe sends calls to Redis. It is safe for concurrent use.
 type Pipe struct {
 	client  redis.UniversalClient
+	bounded *redis.Client // client with the timeout on its sockets, where that can be had
 	timeout time.Duration
 	prefix  string
 
@@ -35,7 +37,7 @@ type Pipe struct {
 	direct  *lane       // for keys with no shard of their own
 	shards  sync.Map    // address to *lane
 
-	idle   chan shift // hands work to a parked sender
+	idle   chan errand // hands work to a parked sender
 	parked atomic.Int32
 	failed chan struct{}
 
@@ -46,12 +48,13 @@ type Pipe struct {
 // New returns a pipe that writes its own keys under prefix. It does not wait for
 // Redis.
 func New(client redis.UniversalClient, timeout time.Duration, prefix string) *Pipe {
-	p := &Pipe{client: client, timeout: timeout, prefix: prefix, idle: make(chan shift), failed: make(chan struct{}, 1)}
+	p := &Pipe{client: client, timeout: timeout, prefix: prefix, idle: make(chan errand), failed: make(chan struct{}, 1)}
 	p.open, p.close = context.WithCancel(context.Background())
 	p.direct = &lane{pipe: p}
 	switch client := client.(type) {
 	case *redis.Client:
 		p.oneSlot.Store(true)
+		p.bounded = client.WithTimeout(timeout)
 	case *redis.ClusterClient:
 		go p.awaitSlotMap(client)
 	}
@@ -95,20 +98,32 @@ func (p *Pipe) Run(ctx context.Context, script *Script, keys []string, args ...a
 }
 
 // Join starts a call that may be merged with others to the same script. The
-// script receives all of their keys, and their inputs end to end as its one
-// argument. It returns their outputs end to end; this call's has size bytes.
-// Join keeps neither slice.
+// script receives all of their keys, and their inputs end to end as its first
+// argument. It has a second argument only if two calls share a key. It returns
+// their outputs end to end; this call's has size bytes. Join keeps neither slice.
 func (p *Pipe) Join(script *Script, keys []string, input []byte, size int) Pending {
-	return p.laneFor(keys[0]).enqueue(len(keys), func(b *batch) Pending {
+	pending := p.laneFor(keys[0]).enqueue(len(keys), func(b *batch) Pending {
 		c := b.joint
 		if c == nil || c.script != script || !p.OneSlot() {
 			c = b.add(&call{script: script})
+			if p.OneSlot() { // likely to be as large as the last
+				expected := max(b.lane.lastSent, len(keys))
+				c.keys, c.input = make([]string, 0, expected), make([]byte, 0, expected*len(input)/len(keys))
+			}
 			b.joint = c
+		}
+		for _, key := range keys {
+			c.repeats = c.repeats || slices.Contains(c.keys, key)
 		}
 		c.keys, c.input = append(c.keys, keys...), append(c.input, input...)
 		c.size += size
 		return Pending{call: c, from: c.size - size, to: c.size}
 	})
+	if pending.shift.lane != nil && !p.OneSlot() {
+		pending.shift.handOver() // the caller may first wait for another shard
+		pending.shift = shift{}
+	}
+	return pending
 }
 
 // laneFor returns the lane of the server that holds key.

@@ -21,8 +21,9 @@ type call struct {
 	keys   []string
 	args   []any
 
-	input []byte // of a joint call, in place of args
-	size  int    // of a joint call's reply
+	input   []byte // of a joint call, in place of args
+	repeats bool   // a joint call has some key twice
+	size    int    // of a joint call's reply
 
 	reply *redis.Cmd
 }
@@ -34,7 +35,7 @@ func (once) NoRetry() bool { return true }
 
 // command prepares c to be sent, by hash or else with its source.
 func (c *call) command(ctx context.Context, withSource bool) redis.Cmder {
-	args := make([]any, 0, 4+len(c.keys)+len(c.args))
+	args := make([]any, 0, 5+len(c.keys)+len(c.args))
 	if withSource {
 		args = append(args, "eval", c.script.source, len(c.keys))
 	} else {
@@ -45,6 +46,9 @@ func (c *call) command(ctx context.Context, withSource bool) redis.Cmder {
 	}
 	if args = append(args, c.args...); c.input != nil {
 		args = append(args, c.input)
+	}
+	if c.repeats {
+		args = append(args, "repeats")
 	}
 	c.reply = redis.NewCmd(ctx, args...)
 	c.reply.SetFirstKeyPos(3)

@@ -4,6 +4,7 @@
 -- KEYS     the buckets, call after call
 -- ARGV[1]  for each key: span, price, ceiling (doubles), and a byte that is 1 on
 --          the last key of a call
+-- ARGV[2]  present if a key appears more than once
 -- Stored   the time of writing in microseconds, the debt then, the span (doubles)
 -- Returns  for each key: its debt before the call (a double)
 local call, pack, read, format = redis.call, struct.pack, struct.unpack, string.format
@@ -15,12 +16,12 @@ local debts = call('MGET', unpack(keys)) -- each is replaced by its debt in turn
 local time = call('TIME')
 local now = time[1] * 1000000 + time[2]
 
-local written, ahead, rewrite = {}, {}, {}
+local repeats, written, ahead, rewrite = ARGV[2], {}, {}, {}
 local first, ok = 1, true
 
 for i = 1, count do
   local span, price, debt = terms[4 * i - 3], terms[4 * i - 2], 0
-  local value = written[keys[i]] or debts[i]
+  local value = repeats and written[keys[i]] or debts[i]
   if value and #value == 24 then
     local at, owed, old_span = read('<ddd', value)
     if at <= now then
@@ -47,13 +48,15 @@ for i = 1, count do
       price = terms[4 * j - 2]
       if price ~= 0 and (ok or rewrite[j]) then
         local key, left, lead = keys[j], ok and debts[j] + price or debts[j], ahead[j] or 0
+        local state, ttl = '', left / 1000000 + lead / 1000
         if left > 0 then
-          local state, ttl = pack('<ddd', now + lead, left, terms[4 * j - 3]), left / 1000000 + lead / 1000
-          written[key] = state
+          state = pack('<ddd', now + lead, left, terms[4 * j - 3])
           call('SET', key, state, 'PX', format('%d', ttl + -ttl % 1)) -- rounded up
         else
-          written[key] = ''
           call('DEL', key)
+        end
+        if repeats then
+          written[key] = state
         end
       end
     end

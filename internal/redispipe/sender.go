@@ -1,0 +1,89 @@
+package redispipe
+
+import (
+	"context"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// maxParked is how many senders wait for more work. A new goroutine would have to
+// grow its stack on the caller's time.
+const maxParked = 8
+
+// start begins the shift of a caller whose call is in mine.
+//
+// A goroutine normally does the sending, so that the caller can stop waiting. But
+// two hand-overs add half to a round trip on a fast network, so a lone caller
+// sends for itself if the socket's own timeout is all that it needs.
+func (s shift) start(ctx context.Context, mine *batch) {
+	l := s.lane
+	if l.pipe.bounded == nil || ctx.Done() != nil || !l.warm.Load() || !s.takeIfAlone(mine) {
+		s.handOver()
+		return
+	}
+	defer func() {
+		if b := s.next(); b != nil {
+			l.pipe.assign(errand{s, b})
+		}
+	}()
+	mine.deliver(l.pipe.bounded)
+}
+
+func (s shift) handOver() { s.lane.pipe.assign(errand{shift: s}) }
+
+// errand is a shift, and perhaps a batch already taken for it.
+type errand struct {
+	shift
+	first *batch
+}
+
+func (p *Pipe) assign(e errand) {
+	select {
+	case p.idle <- e:
+	default:
+		go p.work(e)
+	}
+}
+
+// work is a sender: it empties a lane, then waits to be given another.
+func (p *Pipe) work(e errand) {
+	for {
+		if e.first != nil {
+			e.first.deliver(p.client)
+		}
+		for b := e.next(); b != nil; b = e.next() {
+			b.deliver(p.client)
+		}
+		if p.parked.Add(1) > maxParked {
+			p.parked.Add(-1)
+			return
+		}
+		select {
+		case e = <-p.idle:
+			p.parked.Add(-1)
+		case <-p.open.Done():
+			return
+		}
+	}
+}
+
+func (b *batch) deliver(client redis.UniversalClient) {
+	defer b.finish()
+	if b.ctx.Err() != nil {
+		return // its callers have been told that it failed
+	}
+	send(b.ctx, client, b.calls)
+	worked := true
+	for _, c := range b.calls {
+		if err := c.err(); redis.HasErrorPrefix(err, "CROSSSLOT") {
+			b.lane.pipe.oneSlot.Store(false) // a cluster behind one address
+		} else if err != nil {
+			b.lane.fail(b, err)
+			worked = false
+		}
+	}
+	if b.ctx.Err() == nil {
+		b.answered.Store(true)
+		b.lane.warm.Store(worked)
+	}
+}
