@@ -36,6 +36,9 @@ func ClientIP(proxies Proxies) (Func, error) {
 // defaultIPv6Prefix is the least that a subscriber is given.
 const defaultIPv6Prefix = 64
 
+// mayBePrivate spares most addresses the full test, by their first octet.
+var mayBePrivate = [256]bool{10: true, 127: true, 172: true, 192: true}
+
 type ipKeys struct {
 	*resolver
 	ipv6Bits int
@@ -48,8 +51,7 @@ func (k *ipKeys) key(r *http.Request) string {
 		client, proxied = k.client(r)
 	}
 	if bits, end := scanIPv4(client); end > 0 {
-		// No private address starts with anything but a 1.
-		if !proxied && client[0] == '1' {
+		if !proxied && mayBePrivate[bits>>24] {
 			k.warnOfProxy(r, ipv4(bits))
 		}
 		return client[:end]

@@ -27,7 +27,7 @@ var echoStatus = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 func expect(t *testing.T, h http.Handler, want, line string, headers ...string) {
 	t.Helper()
 	var got []string
-	for range strings.Fields(want) {
+	for range strings.FieldsSeq(want) {
 		got = append(got, strconv.Itoa(Serve(h, Request(line, headers...)).Code))
 	}
 	Equal(t, line+" "+strings.Join(headers, " "), strings.Join(got, " "), want)

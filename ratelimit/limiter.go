@@ -77,7 +77,10 @@ func (l *Limiter) addRule(config Rule) error {
 	if l.rules[config.Name] != nil {
 		return fmt.Errorf("Name %q is used twice", config.Name)
 	}
-	r := &rule{Rule: config, bucket: l.base.Name + ":" + config.Name}
+	r := &rule{Rule: config}
+	if l.config.Store != nil || len(l.config.Rules) > 1 { // alone in its store, it needs no name
+		r.bucket = l.base.Name + ":" + config.Name
+	}
 	r.own.Store(r.newPlan(config.Limit))
 	r.others.Store(&map[Limit]*plan{})
 	l.rules[r.Name] = r

@@ -76,7 +76,7 @@ func BenchmarkRateLimitRedis(b *testing.B) {
 	}
 }
 
-// Run with -benchtime 1x. Each address is garbage after its request, as on a server.
+// Each address is garbage after its request, as on a server.
 func BenchmarkRateLimitFootprint(b *testing.B) {
 	measure := func(b *testing.B, l rateLimiter, keys int) {
 		for range b.N {

@@ -1,0 +1,47 @@
+MODULES := . internal/bench
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT := $(CURDIR)/bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
+
+# What `make bench` and `make fuzz` run, and for how long.
+BENCH ?= .
+ROUNDS ?= 5
+FUZZTIME ?= 10s
+
+each_module = for module in $(MODULES); do (cd $$module && $(1)) || exit 1; done
+
+.PHONY: test lint bench fuzz redis
+
+test: redis
+	@$(call each_module,SCUPPER_REQUIRE_REDIS=1 go test -race ./...)
+
+lint: $(GOLANGCI_LINT)
+	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
+	@$(call each_module,go mod tidy -diff && go vet ./... && $(GOLANGCI_LINT) run ./...)
+	@for os in darwin windows; do GOOS=$$os go build ./... || exit 1; done
+
+# Contenders take turns in each round, so that a noisy machine treats them alike.
+bench: redis
+	@cd internal/bench && go test -c -o ../../bin/bench && \
+	for round in $$(seq $(ROUNDS)); do \
+		../../bin/bench -test.run '^$$' -test.bench '$(BENCH)' -test.benchtime 700ms; \
+	done | go run ./cmd/ratios
+
+fuzz:
+	@for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z]*\).*/\1/p' $$file); do \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$(dirname $$file) || exit 1; \
+		done; \
+	done
+
+redis:
+	@command -v redis-server >/dev/null || { \
+		echo "The tests need redis-server, which is missing. Installing it."; \
+		if command -v apt-get >/dev/null; then \
+			sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+			$$sudo apt-get update -qq && $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq redis-server; \
+		elif command -v brew >/dev/null; then brew install redis; \
+		else echo "Neither apt-get nor brew is here. Install Redis 7 or later and run this again."; exit 1; fi; }
+
+$(GOLANGCI_LINT):
+	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	mv bin/golangci-lint $@

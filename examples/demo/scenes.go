@@ -1,0 +1,50 @@
+package main
+
+import (
+	"crypto/rand"
+	"fmt"
+
+	"github.com/scupper-go/scupper/examples/shop/service"
+	"github.com/scupper-go/scupper/internal/load"
+)
+
+// A scene is the same traffic, played against differently built shops.
+type scene struct {
+	title, story string
+	groups       []load.Group
+	takes        []take
+}
+
+type take struct {
+	title  string
+	config service.Config
+}
+
+var scenes = []scene{{
+	title:  "ONE CLIENT FLOODS THE SEARCH",
+	story:  "It sends 4 times what the database can take.",
+	groups: []load.Group{browsing, paying, flood(1000, 1)},
+	takes:  []take{{"Without scupper", service.Config{Unprotected: true}}, {"With rate limits", service.Config{}}},
+}}
+
+var secret = []byte(rand.Text())
+
+// from returns the header of the nth user on a network reserved for testing.
+func from(network, n int) []string {
+	return []string{"X-Forwarded-For", fmt.Sprintf("198.%d.%d.%d", 18+network, n>>8&255, n&255)}
+}
+
+var browsing = load.Group{Name: "browsing", Rate: 100, Request: func(n int) load.Request {
+	return load.Request{Method: "GET", Path: fmt.Sprint("/products/", 1+n%6), Header: from(0, n%100)}
+}}
+
+var paying = load.Group{Name: "paying", Rate: 25, Request: func(n int) load.Request {
+	token := service.Token(secret, fmt.Sprint("customer-", n%50))
+	return load.Request{Method: "POST", Path: "/checkout", Header: append(from(0, 100+n%50), "Authorization", "Bearer "+token), Body: `{"product":1}`}
+}}
+
+func flood(rate float64, clients int) load.Group {
+	return load.Group{Name: "flooding", Rate: rate, Request: func(n int) load.Request {
+		return load.Request{Method: "GET", Path: "/search?q=anchor", Header: from(1, n%clients)}
+	}}
+}

@@ -1,0 +1,73 @@
+// Command shop runs a small service that scupper protects.
+//
+//	go run ./examples/shop [-redis localhost:6379]
+//
+// Replicas must be given the same SHOP_SECRET, which signs sessions.
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"flag"
+	"log"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/scupper-go/scupper/examples/shop/service"
+	"github.com/scupper-go/scupper/keyfunc"
+)
+
+func main() {
+	if err := run(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run() error {
+	config := service.Config{Secret: []byte(cmp.Or(os.Getenv("SHOP_SECRET"), rand.Text()))}
+	public := flag.String("addr", "127.0.0.1:8080", "address for customers")
+	internal := flag.String("internal", "127.0.0.1:8081", "address for metrics")
+	redisAddr := flag.String("redis", "", "address of a Redis that replicas share (default: keep state in memory)")
+	flag.StringVar(&config.Password, "password", "open sesame", "password of every account")
+	flag.BoolVar(&config.Unprotected, "unprotected", false, "run with no guards")
+	flag.Func("proxies", "networks of the proxies whose X-Forwarded-For is believed", func(list string) (err error) {
+		config.Proxies.Header = "X-Forwarded-For"
+		config.Proxies.Trusted, err = keyfunc.ParseNetworks(list)
+		return err
+	})
+	flag.Parse()
+
+	if *redisAddr != "" {
+		config.Redis = redis.NewClient(&redis.Options{Addr: *redisAddr})
+		defer config.Redis.Close()
+	}
+	shop, err := service.New(config)
+	if err != nil {
+		return err
+	}
+	defer shop.Close()
+
+	shop.Public.Addr, shop.Internal.Addr = *public, *internal
+	failed := make(chan error, 2)
+	go func() { failed <- shop.Public.ListenAndServe() }()
+	go func() { failed <- shop.Internal.ListenAndServe() }()
+	slog.Info("shop is open", "addr", *public, "internal", *internal)
+
+	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	select {
+	case err := <-failed:
+		return err
+	case <-interrupted.Done():
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+	defer cancel()
+	return errors.Join(shop.Public.Shutdown(ctx), shop.Internal.Shutdown(ctx))
+}

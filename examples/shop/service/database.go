@@ -1,0 +1,31 @@
+package service
+
+import (
+	"context"
+	"time"
+)
+
+// The pool, and how long each query holds one of its connections.
+const (
+	poolSize     = 10
+	lookupTime   = 2 * time.Millisecond
+	orderTime    = 5 * time.Millisecond
+	fullScanTime = 40 * time.Millisecond // so 250 searches a second fill the pool
+)
+
+// database stands in for a SQL server. The data is in memory, but queries take
+// time and queue for a connection as they would in database/sql.
+type database struct{ pool chan struct{} }
+
+func newDatabase() *database { return &database{pool: make(chan struct{}, poolSize)} }
+
+func (db *database) query(ctx context.Context, takes time.Duration) error {
+	select {
+	case db.pool <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	defer func() { <-db.pool }()
+	time.Sleep(takes)
+	return nil
+}

@@ -1,0 +1,79 @@
+package service
+
+import (
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/keyfunc"
+	"github.com/scupper-go/scupper/metrics"
+	"github.com/scupper-go/scupper/ratelimit"
+	"github.com/scupper-go/scupper/store"
+	"github.com/scupper-go/scupper/store/redisstore"
+)
+
+type middleware = func(http.Handler) http.Handler
+
+type guards struct {
+	front    middleware // before authentication
+	customer middleware // after it
+	close    func() error
+}
+
+func newGuards(config Config, mux *http.ServeMux, registry prometheus.Registerer) (*guards, error) {
+	route := keyfunc.Route(mux)
+	measure, err := metrics.New(registry, metrics.Config{Route: route})
+	if err != nil {
+		return nil, err
+	}
+	g := &guards{front: measure.Handler, customer: scupper.Chain(), close: func() error { return nil }}
+	if config.Unprotected {
+		return g, nil
+	}
+	ip, err := keyfunc.ClientIP(config.Proxies)
+	if err != nil {
+		return nil, err
+	}
+	options := scupper.Options{
+		Observer: scupper.Observers(measure, scupper.LogObserver(config.Logger)),
+		Skip:     func(r *http.Request) bool { return r.URL.Path == "/healthz" },
+	}
+	var buckets store.Buckets // if nil, each limiter keeps its own in memory
+	if config.Redis != nil {
+		shared, err := redisstore.New(config.Redis, redisstore.Config{Prefix: "shop", Observer: measure, Logger: config.Logger})
+		if err != nil {
+			return nil, err
+		}
+		buckets, g.close = shared, shared.Close
+	}
+
+	// Each kind of route has a quota of its own, so a flood of searches cannot
+	// spend the one for paying.
+	visitors, err1 := ratelimit.New(ratelimit.Config{
+		Name: "visitors", Options: options, Store: buckets, Route: route,
+		Rules: []ratelimit.Rule{
+			{Name: "browse", Key: ip, Routes: []string{routeProducts, routeProduct, keyfunc.Unmatched}, Limit: ratelimit.Limit{Count: 20, Per: time.Second, Burst: 40}},
+			{Name: "search", Key: ip, Routes: []string{routeSearch}, Limit: ratelimit.Limit{Count: 10, Per: time.Second, Burst: 15}},
+			{Name: "checkout", Key: ip, Routes: []string{routeCheckout}, Limit: ratelimit.Limit{Count: 5, Per: time.Second, Burst: 10}},
+			{Name: "login", Key: ip, Routes: []string{routeLogin}, Limit: ratelimit.Limit{Count: 20, Per: time.Minute}},
+			{
+				Name: "failed-logins", Key: keyfunc.JSONField("account"), Routes: []string{routeLogin},
+				Limit:    ratelimit.Limit{Count: 5, Per: 15 * time.Minute},
+				ChargeIf: func(status int) bool { return status == http.StatusUnauthorized },
+			},
+		},
+	})
+	customers, err2 := ratelimit.New(ratelimit.Config{
+		Name: "customers", Options: options, Store: buckets,
+		Rules: []ratelimit.Rule{{Name: "orders", Key: keyfunc.Context(accountKey{}), Limit: ratelimit.Limit{Count: 30, Per: time.Minute}}},
+	})
+	if err := errors.Join(err1, err2); err != nil {
+		return nil, errors.Join(err, g.close())
+	}
+	g.front = scupper.Chain(measure.Handler, visitors.Handler)
+	g.customer = customers.Handler
+	return g, nil
+}

@@ -1,0 +1,85 @@
+// Package service is a small shop that scupper protects. guards.go is the part to
+// copy; the rest is a service like any other.
+package service
+
+import (
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/scupper-go/scupper/keyfunc"
+)
+
+// Config configures a [Shop].
+type Config struct {
+	Unprotected bool                  // run with no guards, for comparison
+	Redis       redis.UniversalClient // nil keeps the guards' state in memory
+	Proxies     keyfunc.Proxies
+	Password    string // of every account
+	Secret      []byte // signs sessions; replicas must share it
+	Logger      *slog.Logger
+}
+
+// Shop is the service.
+type Shop struct {
+	// Public serves customers, and Internal the operator. Each needs a listener.
+	Public, Internal *http.Server
+
+	guards *guards
+}
+
+const maxBody = 16 << 10
+
+// New returns a shop. Call Close when its servers have stopped.
+func New(config Config) (*Shop, error) {
+	accounts, err := newAccounts(config.Password, config.Secret)
+	if err != nil {
+		return nil, err
+	}
+	mux, registry := http.NewServeMux(), prometheus.NewRegistry()
+	g, err := newGuards(config, mux, registry)
+	if err != nil {
+		return nil, err
+	}
+	catalogue := &catalogue{db: newDatabase()}
+
+	mux.HandleFunc(routeHealth, func(http.ResponseWriter, *http.Request) {})
+	mux.HandleFunc(routeProducts, catalogue.list)
+	mux.HandleFunc(routeProduct, catalogue.show)
+	mux.HandleFunc(routeSearch, catalogue.search)
+	mux.HandleFunc(routeLogin, accounts.login)
+	mux.Handle(routeCheckout, accounts.require(g.customer(http.HandlerFunc(catalogue.checkout))))
+
+	internal := http.NewServeMux()
+	internal.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	return &Shop{Public: newServer(g.front(mux)), Internal: newServer(internal), guards: g}, nil
+}
+
+// The routes.
+const (
+	routeHealth   = "GET /healthz"
+	routeProducts = "GET /products"
+	routeProduct  = "GET /products/{id}"
+	routeSearch   = "GET /search"
+	routeLogin    = "POST /login"
+	routeCheckout = "POST /checkout"
+)
+
+// newServer bounds what a slow or oversized client can hold. No middleware can.
+func newServer(handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler:           http.MaxBytesHandler(handler, maxBody),
+		ReadHeaderTimeout: 5 * time.Second,
+		ReadTimeout:       10 * time.Second,
+		WriteTimeout:      15 * time.Second,
+		IdleTimeout:       time.Minute,
+		MaxHeaderBytes:    16 << 10,
+	}
+}
+
+// Close releases the shop's store.
+func (s *Shop) Close() error { return s.guards.close() }

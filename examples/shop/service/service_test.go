@@ -1,0 +1,59 @@
+package service_test
+
+import (
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/scupper-go/scupper/examples/shop/service"
+	"github.com/scupper-go/scupper/internal/redistest"
+	. "github.com/scupper-go/scupper/internal/testkit"
+)
+
+func open(t *testing.T, config service.Config) *service.Shop {
+	config.Password, config.Secret, config.Logger = "right", []byte("secret"), slog.New(slog.DiscardHandler)
+	shop := Must(service.New(config))
+	t.Cleanup(func() { _ = shop.Close() })
+	return shop
+}
+
+func post(shop *service.Shop, path, body, token string) *httptest.ResponseRecorder {
+	r := httptest.NewRequest(http.MethodPost, path, strings.NewReader(body))
+	r.Header.Set("Authorization", "Bearer "+token)
+	return Serve(shop.Public.Handler, r)
+}
+
+func TestAFloodOfSearchesLeavesTheRestOfTheShopOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		shop := open(t, service.Config{})
+		get := func(path string) *httptest.ResponseRecorder { return Serve(shop.Public.Handler, Request("GET "+path)) }
+		Equal(t, "anchors found", strings.Count(get("/search?q=Anchor").Body.String(), "name"), 2)
+		Parallel(100, func(int) {
+			get("/search?q=a")
+			Equal(t, "health", get("/healthz").Code, 200)
+		})
+		Equal(t, "product", get("/products/2").Code, 200)
+
+		var session struct{ Token string }
+		Equal(t, "error", json.Unmarshal(post(shop, "/login", `{"account":"a","password":"right"}`, "").Body.Bytes(), &session), nil)
+		Equal(t, "checkout", post(shop, "/checkout", `{"product":1}`, session.Token).Body.String(), `{"cents":4900,"order":1}`+"\n")
+		Equal(t, "forged session", post(shop, "/checkout", `{"product":1}`, session.Token+"0").Code, 401)
+		Equal(t, "oversized body", post(shop, "/checkout", strings.Repeat(" ", 20_000)+`{"product":1}`, session.Token).Code, 400)
+
+		const line = `scupper_decisions_total{guard="visitors",outcome="refused",reason="rate_limited",rule="search"} 86`
+		Equal(t, "refusals are in the metrics", strings.Contains(Serve(shop.Internal.Handler, Request("GET /metrics")).Body.String(), line), true)
+	})
+}
+
+func TestReplicasOnRedisShareFailedLogins(t *testing.T) {
+	redis := redistest.Start(t)
+	replicas := []*service.Shop{open(t, service.Config{Redis: redis.Client()}), open(t, service.Config{Redis: redis.Client()})}
+	for i, want := range []int{401, 401, 401, 401, 401, 429, 429} {
+		Equal(t, "status", post(replicas[i%2], "/login", `{"account":"a","password":"wrong"}`, "").Code, want)
+	}
+	Equal(t, "another account", post(replicas[0], "/login", `{"account":"b","password":"right"}`, "").Code, 200)
+}

@@ -1,0 +1,117 @@
+// Package load sends open-loop traffic to a server on loopback.
+//
+// Requests leave on schedule whether or not earlier ones have been answered, as
+// from independent users, and each is timed from when it was due. So a server
+// that falls behind cannot slow the load or hide its queue.
+package load
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Plan is one run.
+type Plan struct {
+	Addr     string        // a loopback address and port
+	Length   time.Duration // for which requests are sent
+	Deadline time.Duration // after which a client gives up and disconnects
+	Groups   []Group
+}
+
+// Group is one kind of client. Its requests arrive as a Poisson process.
+type Group struct {
+	Name        string
+	Rate        float64       // requests a second
+	From, Until time.Duration // zero Until means the end of the plan
+
+	// Request returns the group's nth request.
+	Request func(n int) Request
+
+	Protocol Protocol
+	Retries  int // further attempts after a 503, at once, marked as retries
+}
+
+// Request is what one client asks.
+type Request struct {
+	Method, Path string
+	Header       []string // names and values in turn
+	Body         string
+}
+
+// maxRequests bounds a run.
+const maxRequests = 10_000_000
+
+// Run carries out the plan and returns each group's samples, by name. It stops
+// early if ctx ends.
+func Run(ctx context.Context, plan Plan) (map[string]Samples, error) {
+	if addr, err := netip.ParseAddrPort(plan.Addr); err != nil || !addr.Addr().IsLoopback() {
+		return nil, fmt.Errorf("load: %q is not a loopback address and port", plan.Addr)
+	}
+	results := map[string]Samples{}
+	for i, group := range plan.Groups {
+		if !(group.Rate > 0 && group.Rate*plan.Length.Seconds() <= maxRequests) {
+			return nil, fmt.Errorf("load: group %q must send 1 to %d requests", group.Name, maxRequests)
+		}
+		results[group.Name] = group.schedule(plan.Length, uint64(i))
+	}
+	var running sync.WaitGroup
+	start := time.Now()
+	for _, group := range plan.Groups {
+		running.Go(func() { group.send(ctx, &plan, start, results[group.Name]) })
+	}
+	running.Wait()
+	return results, ctx.Err()
+}
+
+func (g *Group) schedule(length time.Duration, seed uint64) (samples Samples) {
+	if g.Until > 0 {
+		length = min(length, g.Until)
+	}
+	random := rand.New(rand.NewPCG(seed, 0))
+	for due := g.From; ; samples = append(samples, Sample{Due: due}) {
+		if due += time.Duration(random.ExpFloat64() / g.Rate * float64(time.Second)); due >= length {
+			return samples
+		}
+	}
+}
+
+func (g *Group) send(ctx context.Context, plan *Plan, start time.Time, samples Samples) {
+	client := newClient(plan.Addr, g.Protocol)
+	defer client.close()
+	var running sync.WaitGroup
+	defer running.Wait()
+
+	// Goroutines are reused, since growing a new one's stack costs as much as the
+	// request.
+	idle := make(chan int)
+	defer close(idle)
+	for n := 0; n < len(samples) && ctx.Err() == nil; n++ {
+		time.Sleep(time.Until(start.Add(samples[n].Due)))
+		select {
+		case idle <- n:
+		default:
+			first := n
+			running.Go(func() {
+				for next, more := first, true; more; next, more = <-idle {
+					due := start.Add(samples[next].Due)
+					samples[next].Status = g.attempt(client, g.Request(next), due.Add(plan.Deadline))
+					samples[next].Latency = time.Since(due)
+				}
+			})
+		}
+	}
+}
+
+func (g *Group) attempt(c *client, r Request, deadline time.Time) int {
+	status := c.do(r, deadline)
+	for retry, header := 1, r.Header; retry <= g.Retries && status == 503; retry++ {
+		r.Header = slices.Concat(header, []string{"Retry-Attempt", fmt.Sprint(retry)})
+		status = c.do(r, deadline)
+	}
+	return status
+}
