@@ -58,7 +58,8 @@ func (c *Cluster) AddReplica(master *Server) *Server {
 	awaitLink(node)
 	for _, voter := range c.Masters {
 		testkit.Eventually(c.t, "every master knows the replica", func() bool {
-			return len(voter.Admin.ClusterReplicas(context.Background(), id).Val()) == 1
+			replicas, _ := voter.Admin.Do(context.Background(), "cluster", "replicas", id).Slice()
+			return len(replicas) == 1
 		})
 	}
 	return node
