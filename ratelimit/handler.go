@@ -11,7 +11,7 @@ import (
 // Handler limits the requests that reach next. It answers a refused one with 429,
 // or with 503 for a Global rule or a failing store.
 func (l *Limiter) Handler(next http.Handler) http.Handler {
-	plain, plainKey := l.plainRule(), l.peer
+	plain, plainKey := l.plain, l.peer
 	if plain != nil && plain.Key != nil {
 		plainKey = plain.Key
 	}

@@ -254,3 +254,19 @@ func TestHooksMayUseTheLimiterOrPanic(t *testing.T) {
 	expect(t, l.Handler(OK), "418", "GET /")
 	Equal(t, "guard", kept.Guard, "ratelimit")
 }
+
+func TestPlainRuleCountsAndReportsLikeAnyOther(t *testing.T) {
+	for _, when := range []func(*http.Request) bool{nil, func(*http.Request) bool { return true }} {
+		events := new(Events)
+		l := Must(ratelimit.New(ratelimit.Config{Options: scupper.Options{Observer: events}, Rules: []ratelimit.Rule{{Limit: limit("3/h"), When: when}}}))
+		claim := ratelimit.Claim{Rule: "ratelimit", Key: "192.0.2.1"}
+		Equal(t, "error", l.Allow(t.Context(), claim), nil)
+		Equal(t, "error", l.Refund(t.Context(), claim), nil)
+		expect(t, l.Handler(OK), "200 200 200 429", "GET /")
+		Equal(t, "error", l.SetLimit("", ratelimit.Unlimited), nil)
+		expect(t, l.Handler(OK), "200", "GET /")
+		Equal(t, "admitted", l.Stats().Admitted, 5)
+		Equal(t, "refused", l.Stats().Refused, 1)
+		Equal(t, "event", events.Of(scupper.EventAdmitted)[1], scupper.Event{Kind: scupper.EventAdmitted, Guard: "ratelimit", Rule: "ratelimit", Key: "192.0.2.1"})
+	}
+}

@@ -22,6 +22,7 @@ type Limiter struct {
 	rules      map[string]*rule
 	everywhere []*rule // those with no Routes
 	routed     routeIndex
+	plain      *rule
 
 	buckets store.Buckets
 	local   *store.Memory // the buckets if there is no Store, else the fallback
@@ -68,6 +69,7 @@ func newLimiter(config Config) (*Limiter, error) {
 	if l.buckets == nil {
 		l.buckets = l.local
 	}
+	l.plain = l.plainRule()
 	l.replicas() // joins the fleet, so that the count is known before an outage
 	return l, nil
 }
@@ -148,6 +150,9 @@ func (l *Limiter) Stats() Stats {
 		StoreErrors: l.outage.errors.Load(), Fallback: l.outage.active.Load(), Memory: l.local.Stats(),
 	}
 	stats.Admitted, stats.Refused, stats.ShadowRefused = l.counts.Totals()
+	if l.plain != nil {
+		stats.Admitted += stats.Memory.Paid
+	}
 	for name, r := range l.rules {
 		stats.Limits[name] = r.own.Load().Limit
 	}

@@ -10,7 +10,8 @@ import (
 )
 
 // plainRule returns the limiter's rule if it is of the commonest kind: one rule,
-// in memory, that takes one token from every request.
+// in memory, that takes one token from every request. Its store then counts the
+// admissions, under a lock that they take anyway.
 func (l *Limiter) plainRule() *rule {
 	if len(l.rules) != 1 || len(l.everywhere) != 1 || l.config.Store != nil {
 		return nil
@@ -37,7 +38,6 @@ func (l *Limiter) admitPlain(w http.ResponseWriter, it *item) bool {
 	if ok, _ := l.local.Charge(context.Background(), charge[:], result[:]); !ok {
 		return false
 	}
-	l.counts.Add(uint32(it.key[len(it.key)-1]), scupper.EventAdmitted)
 	if l.base.Observed() {
 		l.base.Emit(scupper.Event{Kind: scupper.EventAdmitted, Rule: it.rule.Name, Key: it.key})
 	}

@@ -54,6 +54,9 @@ type MemoryStats struct {
 	// Keys is the number of buckets kept, including full ones not yet swept.
 	Keys int
 
+	// Paid counts the charges that took tokens.
+	Paid uint64
+
 	// Evictions counts the buckets dropped at the cap while still in debt.
 	Evictions uint64
 }
@@ -65,6 +68,7 @@ func (m *Memory) Stats() MemoryStats {
 		s := &m.shards[i]
 		s.mu.Lock()
 		stats.Keys += s.used
+		stats.Paid += s.paid
 		stats.Evictions += s.evictions
 		s.mu.Unlock()
 	}

@@ -25,6 +25,7 @@ const (
 // shard is a part of the buckets under one lock.
 type shard struct {
 	mu       sync.Mutex
+	paid     uint64
 	sweepDue bool
 	table
 	_ [56]byte // keeps neighbouring locks out of one cache line
@@ -131,6 +132,9 @@ func (m *Memory) settle(b *bill, now time.Duration, pay bool) {
 	debt := b.debt
 	if pay {
 		debt = b.Pay(debt)
+	}
+	if pay && b.Price > 0 {
+		b.shard.paid++
 	}
 	if b.Price == 0 || b.entry == nil && debt == 0 {
 		return

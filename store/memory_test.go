@@ -91,7 +91,7 @@ func TestFloodOfOneOffKeysForgivesNobody(t *testing.T) {
 					t.Fatalf("%+v: client %d was forgiven", size, i)
 				}
 			}
-			Equal(t, "stats", m.Stats(), store.MemoryStats{Keys: size.maxKeys, Evictions: uint64(size.throttled + flood - size.maxKeys)})
+			Equal(t, "stats", m.Stats(), store.MemoryStats{Keys: size.maxKeys, Paid: uint64(size.throttled + flood), Evictions: uint64(size.throttled + flood - size.maxKeys)})
 		})
 	}
 }

@@ -2,9 +2,15 @@ package redispipe
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"runtime"
 	"sync/atomic"
+	"time"
 )
+
+// maxReprieves is enough for a sender to get its few turns on a crowded CPU.
+const maxReprieves = 5
 
 // batch is the calls of one round trip. Its first call starts its clock.
 type batch struct {
@@ -14,14 +20,56 @@ type batch struct {
 	joint *call // the call that Join extends
 	keys  int
 
-	ctx      context.Context // done once the batch is answered, dropped or late
-	finish   context.CancelFunc
-	answered atomic.Bool // the calls have their replies
+	due   time.Time
+	timer atomic.Pointer[time.Timer]
+
+	// ctx ends with errAnswered once the calls have their replies, or else with
+	// the reason that they have none.
+	ctx context.Context
+	end context.CancelCauseFunc
+}
+
+var errAnswered = errors.New("answered")
+
+func newBatch(l *lane, era int) *batch {
+	b := &batch{lane: l, era: era, due: time.Now().Add(l.pipe.timeout)}
+	b.ctx, b.end = context.WithCancelCause(context.Background())
+	b.expireAt(b.due, 0)
+	return b
 }
 
 func (b *batch) add(c *call) *call {
 	b.calls = append(b.calls, c)
 	return c
+}
+
+func (b *batch) finish(cause error) {
+	b.end(cause)
+	b.timer.Load().Stop()
+}
+
+// expireAt fails the batch when it is due, unless the delay may be this process's
+// own. A flood or a CPU quota can keep the sender from reading a reply that came
+// long ago, and that is the worst moment to give up on a healthy server.
+func (b *batch) expireAt(due time.Time, reprieves int) {
+	b.timer.Store(time.AfterFunc(time.Until(due), func() {
+		runtime.Gosched() // waits as long as the sender has to
+		switch timeout := b.lane.pipe.timeout; {
+		case b.ctx.Err() != nil:
+		case reprieves < maxReprieves && b.stalledSince(due):
+			b.expireAt(time.Now().Add(timeout), reprieves+1)
+		default:
+			// This does not wrap DeadlineExceeded: the deadline was not the caller's.
+			err := fmt.Errorf("no answer within %v", timeout)
+			b.lane.fail(b, err)
+			b.end(err)
+		}
+	}))
+}
+
+// stalledSince reports whether code that was to run at due is running late.
+func (b *batch) stalledSince(due time.Time) bool {
+	return time.Since(due) > b.lane.pipe.timeout/10
 }
 
 // Pending is a call that has been queued. Wait must be called.
@@ -58,14 +106,8 @@ func (p Pending) await(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
-	if b.answered.Load() {
-		return p.call.err()
+	if err := context.Cause(b.ctx); !errors.Is(err, errAnswered) {
+		return err
 	}
-	if b.ctx.Err() == context.Canceled {
-		return errDropped
-	}
-	// This does not wrap DeadlineExceeded: the deadline was not the caller's.
-	err := fmt.Errorf("no answer within %v", b.lane.pipe.timeout)
-	b.lane.fail(b, err)
-	return err
+	return p.call.err()
 }

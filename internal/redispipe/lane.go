@@ -1,8 +1,6 @@
 package redispipe
 
 import (
-	"context"
-	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,8 +18,6 @@ const (
 	// worthwhileBatch is where a round trip's fixed cost stops mattering.
 	worthwhileBatch = 24
 )
-
-var errDropped = errors.New("not sent, as the call before it failed")
 
 // lane carries the calls to one server.
 type lane struct {
@@ -54,9 +50,7 @@ func (l *lane) enqueue(keys int, add func(*batch) Pending) Pending {
 		return Pending{err: err}
 	}
 	if len(l.queue) == 0 || l.queue[len(l.queue)-1].keys >= fullBatch {
-		b := &batch{lane: l, era: l.era}
-		b.ctx, b.finish = context.WithTimeout(context.Background(), l.pipe.timeout)
-		l.queue = append(l.queue, b)
+		l.queue = append(l.queue, newBatch(l, l.era))
 	}
 	b := l.queue[len(l.queue)-1]
 	b.keys += keys

@@ -1,7 +1,6 @@
 package redispipe
 
 import (
-	"context"
 	_ "embed"
 	"time"
 
@@ -39,7 +38,7 @@ func (l *lane) fail(b *batch, err error) {
 	l.down.Store(&err)
 	l.warm.Store(false)
 	for _, queued := range l.queue {
-		queued.finish()
+		queued.finish(err)
 	}
 	l.queue, l.senders = nil, 0
 	l.era++
@@ -54,7 +53,7 @@ func (l *lane) fail(b *batch, err error) {
 func (l *lane) watch(key string) {
 	p := l.pipe
 	slots := make(chan struct{}, maxProbes)
-	for !p.probe(key, slots) {
+	for !l.probe(key, slots) {
 		if cluster, ok := p.client.(*redis.ClusterClient); ok {
 			cluster.ReloadState(p.open) // a replica may have taken over
 		}
@@ -65,27 +64,19 @@ func (l *lane) watch(key string) {
 	l.down.Store(nil)
 }
 
-func (p *Pipe) probe(key string, slots chan struct{}) bool {
+func (l *lane) probe(key string, slots chan struct{}) bool {
 	select {
 	case slots <- struct{}{}:
 	default:
 		return false
 	}
-	ctx, cancel := context.WithTimeout(p.open, p.timeout)
-	defer cancel()
-	worked := make(chan bool, 1)
+	b := newBatch(l, -1) // of no era, so that its failure starts no outage
+	pending := Pending{batch: b, call: b.add(&call{script: probeScript, keys: []string{key}})}
 	go func() {
-		c := &call{script: probeScript, keys: []string{key}}
-		send(ctx, p.client, []*call{c})
+		b.deliver(l.pipe.client)
 		<-slots
-		worked <- c.err() == nil
 	}()
-	select {
-	case ok := <-worked:
-		return ok
-	case <-ctx.Done():
-		return false
-	}
+	return pending.await(l.pipe.open) == nil
 }
 
 // pause waits between attempts. It reports false if the pipe is closed.

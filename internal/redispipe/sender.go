@@ -2,6 +2,8 @@ package redispipe
 
 import (
 	"context"
+	"errors"
+	"os"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -68,22 +70,24 @@ func (p *Pipe) work(e errand) {
 }
 
 func (b *batch) deliver(client redis.UniversalClient) {
-	defer b.finish()
 	if b.ctx.Err() != nil {
 		return // its callers have been told that it failed
 	}
 	send(b.ctx, client, b.calls)
 	worked := true
 	for _, c := range b.calls {
-		if err := c.err(); redis.HasErrorPrefix(err, "CROSSSLOT") {
+		err := c.err()
+		worked = worked && err == nil
+		switch {
+		case err == nil:
+		case redis.HasErrorPrefix(err, "CROSSSLOT"):
 			b.lane.pipe.oneSlot.Store(false) // a cluster behind one address
-		} else if err != nil {
+		case errors.Is(err, os.ErrDeadlineExceeded) && b.stalledSince(b.due):
+			// The socket's timeout knows nothing of stalls. The next call will tell.
+		default:
 			b.lane.fail(b, err)
-			worked = false
 		}
 	}
-	if b.ctx.Err() == nil {
-		b.answered.Store(true)
-		b.lane.warm.Store(worked)
-	}
+	b.lane.warm.Store(worked && b.ctx.Err() == nil)
+	b.finish(errAnswered)
 }

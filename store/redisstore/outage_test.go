@@ -281,3 +281,21 @@ func TestSwitchesSpreadAndOutliveARestart(t *testing.T) {
 	Eventually(t, "the cleared switch is cleared everywhere", sees(b, "cleared", ""))
 	Equal(t, "the cleared switch stayed cleared", sees(a, "cleared", "")(), true)
 }
+
+func TestCrowdedCPUIsNoOutage(t *testing.T) {
+	s := open(t, redistest.Start(t).Client(), Config{Timeout: 100 * time.Millisecond})
+	awaitWorking(t, s, "k")
+	var stop atomic.Bool
+	defer stop.Store(true)
+	for range 15 * runtime.GOMAXPROCS(0) { // each holds a core for 10 ms at a time
+		go func() {
+			for !stop.Load() {
+				continue
+			}
+		}()
+	}
+	for range 5 {
+		_, err := s.Charge(t.Context(), []store.Charge{hourly("k", 10, 1)}, make([]store.Result, 1))
+		Equal(t, "error", err, nil)
+	}
+}

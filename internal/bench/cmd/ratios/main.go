@@ -55,8 +55,11 @@ func main() {
 			}
 		}
 	}
-	if err := report(names, results); err != nil || failed {
-		log.Fatal("the run is not valid: ", err)
+	if err := report(names, results); err != nil {
+		log.Fatal(err)
+	}
+	if failed || len(names) == 0 {
+		log.Fatal("a benchmark failed, or none ran")
 	}
 }
 
