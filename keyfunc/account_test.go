@@ -61,6 +61,8 @@ func TestJSONField(t *testing.T) {
 		`{"email":["ann@example.com"]}`:                             keyfunc.Ambiguous,
 		`{"a":01,"email":"ann@example.com"}`:                        keyfunc.Ambiguous,
 		strings.Repeat(" ", 64<<10) + `{"email":"ann@example.com"}`: keyfunc.Ambiguous,
+		`{"email":"ann@example.com"`:                                keyfunc.Ambiguous,
+		`{` + strings.Repeat(`"email":1,`, 100) + `"a":1}`:          keyfunc.Ambiguous,
 		`{}`: "", ``: "", `[1]`: "", `email=bo`: "", `{"email":null}`: "",
 	} {
 		checkAccount(t, keyfunc.JSONField("email"), "", "text/plain", body, want)
@@ -90,6 +92,13 @@ func TestFormField(t *testing.T) {
 		r.FormValue("email")
 		Equal(t, "key of a form already parsed", keyfunc.FormField("email")(r), ann)
 	}
+}
+
+func TestLoginThatTakesEitherEncoding(t *testing.T) {
+	key := keyfunc.Same(keyfunc.FormField("email"), keyfunc.JSONField("email"))
+	checkAccount(t, key, "", urlencoded, "email=ann@example.com", ann)
+	checkAccount(t, key, "", "application/json", `{"email":"ann@example.com"}`, ann)
+	checkAccount(t, key, "email=decoy", "application/json", `{"email":"ann@example.com"}`, keyfunc.Ambiguous)
 }
 
 func TestBodyThatCannotBeRead(t *testing.T) {

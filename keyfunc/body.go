@@ -53,6 +53,7 @@ type candidates struct {
 	name      string
 	seen      bool
 	ambiguous bool
+	members   int // of JSON objects, read so far
 }
 
 func (c *candidates) add(name string) {

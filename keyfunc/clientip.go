@@ -19,7 +19,7 @@ func Peer() Func { return (&ipKeys{resolver: &resolver{}, ipv6Bits: defaultIPv6P
 // unknown if there is no address to believe: the peer is on a Unix socket and
 // says nothing, or the client's place in the header holds something else.
 //
-// If a private peer that is not trusted sends a forwarding header, all clients
+// If a private peer sends a forwarding header that is not believed, all clients
 // probably share that peer's key. The function says so once, to [slog.Default].
 func ClientIP(proxies Proxies) (Func, error) {
 	resolver, err := proxies.resolver()
@@ -37,7 +37,10 @@ func ClientIP(proxies Proxies) (Func, error) {
 const defaultIPv6Prefix = 64
 
 // mayBePrivate spares most addresses the full test, by their first octet.
-var mayBePrivate = [256]bool{10: true, 127: true, 172: true, 192: true}
+var mayBePrivate = [256]bool{10: true, 100: true, 127: true, 169: true, 172: true, 192: true}
+
+// carrierNAT (RFC 6598) is what many clusters number their pods from.
+var carrierNAT = netip.PrefixFrom(netip.AddrFrom4([4]byte{100, 64}), 10)
 
 type ipKeys struct {
 	*resolver
@@ -72,21 +75,11 @@ func (k *ipKeys) key(r *http.Request) string {
 
 // warnOfProxy takes a peer with no address to be on a Unix socket.
 func (k *ipKeys) warnOfProxy(r *http.Request, peer netip.Addr) {
-	if peer.IsValid() && !peer.IsPrivate() && !peer.IsLoopback() || k.warned.Load() {
+	if peer.IsValid() && !peer.IsPrivate() && !peer.IsLoopback() && !peer.IsLinkLocalUnicast() && !carrierNAT.Contains(peer) || k.warned.Load() {
 		return
 	}
-	if name := forwardingHeader(r); name != "" && k.warned.CompareAndSwap(false, true) {
-		slog.Warn("scupper: a private peer sent a forwarding header but is not a trusted proxy, so all its clients share one key; configure keyfunc.ClientIP",
+	if name := k.forwardingHeader(r, usualForwarding); name != "" && k.warned.CompareAndSwap(false, true) {
+		slog.Warn("scupper: a private peer sent a forwarding header that is not being believed, so all its clients share one key; configure keyfunc.ClientIP",
 			"peer", r.RemoteAddr, "header", name)
 	}
-}
-
-// forwardingHeader returns the name of a header that shows a proxy at work, or "".
-func forwardingHeader(r *http.Request) string {
-	for _, name := range [...]string{forwardedFor, forwarded, "X-Real-Ip"} {
-		if r.Header[name] != nil {
-			return name
-		}
-	}
-	return ""
 }

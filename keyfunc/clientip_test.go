@@ -129,7 +129,7 @@ func TestUnconfiguredProxyIsLoggedOnce(t *testing.T) {
 }
 
 func TestFrom(t *testing.T) {
-	office := Must(keyfunc.ParseNetworks(" 2001:DB8::1;203.0.113.77/24\n10.0.0.0/8"))
+	office := Must(keyfunc.ParseNetworks(" 2001:DB8::1;203.0.113.0/24\n10.0.0.0/8"))
 	direct, proxied := Must(keyfunc.From(keyfunc.Proxies{}, office...)), Must(keyfunc.From(keyfunc.Proxies{Header: xff, Trusted: inside}, office...))
 	Equal(t, "peer inside", direct(from("[2001:db8::1]:1", "")), true)
 	Equal(t, "its neighbour", direct(from("[2001:db8::2]:1", "")), false)
@@ -139,8 +139,15 @@ func TestFrom(t *testing.T) {
 	Equal(t, "client outside", proxied(from(proxy, xff, "203.0.113.9, 192.0.2.1")), false)
 	Equal(t, "unknown client", proxied(from(proxy, xff, "unknown")), false)
 
-	_, err := keyfunc.ParseNetworks("10.0.0.0/8, 10.0.0/8")
-	ErrorNames(t, err, `"10.0.0/8"`)
+	Equal(t, "a stranger through a CDN", direct(from(proxy, "CF-Connecting-IP", "192.0.2.1")), false)
+	Equal(t, "a stranger in another header", proxied(from(proxy, "X-Real-IP", "192.0.2.1")), false)
+
+	for list, cause := range map[string]string{
+		"10.0.0.0/8, 10.0.0/8": `"10.0.0/8"`, "203.0.113.9/2": "ambiguous", "192.168.1.0 255.255.255.0": "255.255", "fe80::%eth0/64": "eth0", " ": "empty",
+	} {
+		_, err := keyfunc.ParseNetworks(list)
+		ErrorNames(t, err, cause)
+	}
 }
 
 // Whatever the client sent, the entry that the proxy appended decides.
@@ -166,8 +173,10 @@ func FuzzPeer(f *testing.F) {
 		if addr, err := netip.ParseAddrPort(text); err == nil && addr.Addr().Is4() {
 			Equal(t, "key", key, addr.Addr().String())
 		}
-		if prefixes := Must(keyfunc.ParseNetworks(key)); key != "" {
-			Equal(t, "key", key, strings.TrimSuffix(prefixes[0].String(), "/32"))
+		if strings.Contains(key, "/") {
+			Equal(t, "key", key, netip.MustParsePrefix(key).Masked().String())
+		} else if key != "" {
+			Equal(t, "key", key, netip.MustParseAddr(key).String())
 		}
 	})
 }

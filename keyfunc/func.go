@@ -15,7 +15,7 @@ type Func = func(*http.Request) string
 
 // Ambiguous is the key of a request that the handler might take to mean someone
 // else, such as a login that names two accounts. A rate limiter refuses it.
-// [Join], [First] and [Secret] pass it on.
+// [Join], [First], [Same] and [Secret] pass it on.
 const Ambiguous = "\x00ambiguous"
 
 // Hash returns the key that stands for a secret, as [Secret], [Bearer] and
@@ -72,6 +72,9 @@ func Join(parts ...Func) Func {
 // First returns the first key that is known. Keys from all but the first
 // function are marked with its position, so that a user named "192.0.2.1" does
 // not share a key with that address.
+//
+// The client chooses what it sends, and so which function answers. For an account
+// that may be named in several places, use [Same].
 func First(choices ...Func) Func {
 	choices = slices.Clone(choices)
 	return func(r *http.Request) string {
@@ -85,5 +88,21 @@ func First(choices ...Func) Func {
 			}
 		}
 		return ""
+	}
+}
+
+// Same returns the key on which all the functions that know one agree, or else
+// [Ambiguous]. It suits a login that takes either a form or JSON.
+func Same(sources ...Func) Func {
+	sources = slices.Clone(sources)
+	return func(r *http.Request) (agreed string) {
+		for _, source := range sources {
+			if key := source(r); agreed == "" {
+				agreed = key
+			} else if key != "" && key != agreed {
+				return Ambiguous
+			}
+		}
+		return agreed
 	}
 }

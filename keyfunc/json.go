@@ -14,8 +14,8 @@ import (
 // ignores Content-Type, as most handlers do.
 //
 // The key is [Ambiguous] if the field appears with different accounts or is not
-// a string, number or null, or if the body is compressed, is over 64 KiB or
-// starts an object that is malformed.
+// a string, number or null, or if the body is compressed, is over 64 KiB, or
+// starts an object that is malformed or has over 100 members.
 func JSONField(path ...string) Func {
 	path = slices.Clone(path)
 	return func(r *http.Request) string {
@@ -28,6 +28,9 @@ func JSONField(path ...string) Func {
 		return found.key()
 	}
 }
+
+// maxMembers bounds the work that one body can cause. No login has so many.
+const maxMembers = 100
 
 // addJSON adds every value at the end of path, duplicates included, which is
 // why it cannot unmarshal into a map or a struct.
@@ -53,6 +56,10 @@ func (c *candidates) addJSON(value []byte, path []string) {
 	}
 	var member json.RawMessage
 	for decoder.More() {
+		if c.members++; c.members > maxMembers {
+			c.ambiguous = true
+			return
+		}
 		token, err := decoder.Token()
 		name, named := token.(string)
 		if err != nil || !named || decoder.Decode(&member) != nil {
@@ -62,5 +69,8 @@ func (c *candidates) addJSON(value []byte, path []string) {
 		if strings.EqualFold(name, path[0]) {
 			c.addJSON(member, path[1:])
 		}
+	}
+	if _, err := decoder.Token(); err != nil { // the closing brace
+		c.ambiguous = true
 	}
 }

@@ -1,6 +1,7 @@
 package keyfunc
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -10,9 +11,8 @@ import (
 
 // From returns a matcher, for Options.Skip, that reports whether the client is in
 // one of the networks. It finds the client as [ClientIP] does and tests the whole
-// address. With the zero Proxies it tests the peer, and never matches a request
-// that carries a forwarding header, which a proxy in those networks may have
-// passed on from anyone.
+// address. It does not match the peer's own address if the request carries a
+// well-known forwarding header: a proxy in those networks passes on anyone's.
 func From(proxies Proxies, prefixes ...netip.Prefix) (func(*http.Request) bool, error) {
 	resolver, err := proxies.resolver()
 	if err != nil {
@@ -24,23 +24,29 @@ func From(proxies Proxies, prefixes ...netip.Prefix) (func(*http.Request) bool, 
 	}
 	return func(r *http.Request) bool {
 		client, proxied := resolver.client(r)
-		return nets.contains(parseNode(client)) && (proxied || forwardingHeader(r) == "")
+		return nets.contains(parseNode(client)) && (proxied || resolver.forwardingHeader(r, allForwarding) == "")
 	}, nil
 }
 
 // ParseNetworks reads a list of CIDR prefixes or single addresses, separated by
-// commas, semicolons or white space, as from a flag.
+// commas, semicolons or white space, as from a flag. An empty list is an error.
 func ParseNetworks(list string) ([]netip.Prefix, error) {
 	var prefixes []netip.Prefix
 	for field := range strings.FieldsFuncSeq(list, func(c rune) bool { return c == ',' || c == ';' || unicode.IsSpace(c) }) {
 		prefix, err := netip.ParsePrefix(field)
-		if addr, notAddr := netip.ParseAddr(field); notAddr == nil {
+		if addr, notAddr := netip.ParseAddr(field); notAddr == nil && addr.Zone() == "" && !strings.HasPrefix(field, "255.") { // not a netmask
 			prefix, err = addr.Prefix(addr.BitLen())
 		}
 		if err != nil {
 			return nil, fmt.Errorf("keyfunc: %.60q is not an address or a prefix such as 10.0.0.0/8", field)
 		}
-		prefixes = append(prefixes, prefix.Masked())
+		if prefix != prefix.Masked() {
+			return nil, fmt.Errorf("keyfunc: %q is ambiguous; write %v for the network or %v for the address", field, prefix.Masked(), prefix.Addr())
+		}
+		prefixes = append(prefixes, prefix)
+	}
+	if len(prefixes) == 0 {
+		return nil, errors.New("keyfunc: the list of networks is empty")
 	}
 	return prefixes, nil
 }

@@ -74,17 +74,40 @@ type resolver struct {
 }
 
 // client returns the text that names the client, which may be junk, and whether
-// the peer is a trusted proxy.
+// it came from a trusted proxy's header.
 func (res *resolver) client(r *http.Request) (client string, proxied bool) {
 	if res.header == "" || !res.trusts(r.RemoteAddr) {
 		return r.RemoteAddr, false
 	}
-	return res.walk(r), true
+	lines := r.Header[res.header]
+	return res.walk(r.RemoteAddr, lines), len(lines) > 0
 }
 
-func (res *resolver) walk(r *http.Request) string {
-	client, seen := r.RemoteAddr, 0
-	for _, line := range slices.Backward(r.Header[res.header]) {
+// Headers that show a proxy at work. Every request may be checked for the first.
+var (
+	usualForwarding = []string{forwardedFor, forwarded, "X-Real-Ip"}
+	allForwarding   = append([]string{
+		"Cf-Connecting-Ip", "Cloudfront-Viewer-Address", "Fastly-Client-Ip", "Fly-Client-Ip", "True-Client-Ip", "Via",
+		"X-Client-Ip", "X-Envoy-External-Address", "X-Forwarded-Host", "X-Forwarded-Proto",
+	}, usualForwarding...)
+)
+
+// forwardingHeader returns the configured header or one of names if r has it, or "".
+func (res *resolver) forwardingHeader(r *http.Request, names []string) string {
+	if res.header != "" && r.Header[res.header] != nil {
+		return res.header
+	}
+	for _, name := range names {
+		if r.Header[name] != nil {
+			return name
+		}
+	}
+	return ""
+}
+
+func (res *resolver) walk(peer string, lines []string) string {
+	client, seen := peer, 0
+	for _, line := range slices.Backward(lines) {
 		for line != "" {
 			var entry string
 			if line, entry = res.cutLast(line); entry == "" {

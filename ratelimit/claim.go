@@ -84,13 +84,25 @@ func (l *Limiter) Peek(ctx context.Context, claim Claim) (Quota, error) {
 	return Quota{it.plan.Limit, result.Remaining, result.Wait, result.FullAfter}, err
 }
 
-// Reset fills a bucket. Other replicas see the change within a second.
+// Reset fills a key's bucket or, if the claim has no Limit, its buckets under every
+// limit that this process has seen LimitFor return. Other replicas see the change
+// within a second.
 func (l *Limiter) Reset(ctx context.Context, claim Claim) error {
 	it, err := l.item(claim)
 	if err != nil {
 		return err
 	}
-	_, err = l.adjust(ctx, it, -math.MaxInt)
+	plans := map[string]*plan{it.plan.bucket: it.plan}
+	for _, p := range *it.rule.others.Load() {
+		if claim.Limit == (Limit{}) && p.special == 0 {
+			plans[p.bucket] = p
+		}
+	}
+	for _, it.plan = range plans {
+		if _, failure := l.adjust(ctx, it, -math.MaxInt); failure != nil {
+			err = failure
+		}
+	}
 	return err
 }
 

@@ -69,7 +69,8 @@ type Rule struct {
 	Limit Limit
 
 	// LimitFor gives a request a different limit, such as that of its plan. If it
-	// returns the zero Limit or an invalid one, Limit applies.
+	// returns the zero Limit or an invalid one, Limit applies. Limits that take the
+	// same time to refill share a key's bucket; any other has one of its own.
 	LimitFor func(*http.Request) Limit
 
 	// Routes confines the rule to these patterns, as Config.Route gives them. One
@@ -103,7 +104,8 @@ type Rule struct {
 	Shadow bool
 
 	// Fallback is each process's limit while the store is failing. Zero means the
-	// limit divided by the replicas, with a burst of at least 1.
+	// limit divided by the replicas, with a burst of at least 1. It never raises a
+	// limit from LimitFor.
 	Fallback Limit
 }
 

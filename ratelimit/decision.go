@@ -96,7 +96,7 @@ func (d *decision) add(r *rule, p *plan, key string, cost int) {
 
 // fill writes the item's charge.
 func (it *item) fill(c *store.Charge, cost int, priority scupper.Priority) {
-	c.Name, c.Key = it.rule.bucket, it.key
+	c.Name, c.Key = it.plan.bucket, it.key
 	c.Count, c.Per, c.Burst = it.plan.Count, it.plan.Per, it.plan.Burst
 	c.Cost, c.Reserve, c.MaxWait = cost, 0, 0
 	if it.rule.Reserve > 0 && cost > 0 {
@@ -122,7 +122,7 @@ func (l *Limiter) charge(ctx context.Context, t *tab, buckets store.Buckets, pri
 	err := t.pay(ctx, buckets)
 	switch {
 	case err == nil:
-		if l.outage.active.Load() {
+		if l.outage.active.Load() && t.paidTo != nil { // a refusal may be a remembered one
 			l.storeWorked()
 		}
 		return nil

@@ -49,7 +49,7 @@ func TestRulesPerRoute(t *testing.T) {
 		mux.Handle(pattern, OK)
 	}
 	h := Must(ratelimit.New(ratelimit.Config{Route: keyfunc.Route(mux), Rules: []ratelimit.Rule{
-		{Name: "items", Routes: []string{"/items/{id}", "GET /items/{id}"}, Limit: limit("2/h")},
+		{Name: "items", Routes: []string{"any /items/:item", "GET /items/{other}"}, Limit: limit("2/h")},
 		{Name: "checkout", Routes: []string{" post  /checkout"}, Limit: limit("1/h")},
 		{Name: "login", Routes: []string{"POST /login"}, Limit: limit("1/h")},
 		{Name: "probing", Routes: []string{keyfunc.Unmatched}, Limit: limit("1/h")},
@@ -131,6 +131,21 @@ func TestPlans(t *testing.T) {
 	for name, want := range map[string]string{"pro": "200 200 200 429", "staff": "200 200 200 200", "banned": "429", "broken": "200 429", "unknown": "200 429"} {
 		expect(t, h, want, "GET /", "User", name)
 	}
+}
+
+func TestQuickPlanDoesNotDrainASlowOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		plans := map[string]ratelimit.Limit{"/write": limit("2/h"), "/upgraded": limit("20/h")}
+		l := limiter(ratelimit.Rule{Limit: limit("100/s"), LimitFor: func(r *http.Request) ratelimit.Limit { return plans[r.URL.Path] }})
+		h := l.Handler(OK)
+		expect(t, h, "200 200 429", "GET /write")
+		expect(t, h, "200", "GET /read")
+		time.Sleep(time.Second)
+		expect(t, h, "429", "GET /write")
+		expect(t, h, "429", "GET /upgraded")
+		Equal(t, "reset", l.Reset(t.Context(), ratelimit.Claim{Key: "192.0.2.1"}), nil)
+		expect(t, h, "200 200 429", "GET /write")
+	})
 }
 
 func TestSetLimitGivesNoFreshBurst(t *testing.T) {

@@ -2,6 +2,7 @@ package ratelimit
 
 import (
 	"cmp"
+	"math"
 	"strconv"
 	"time"
 
@@ -35,6 +36,24 @@ var (
 )
 
 func (l Limit) burst() int { return cmp.Or(l.Burst, l.Count) }
+
+func (l Limit) perSecond() float64 {
+	switch l.special {
+	case unlimited:
+		return math.Inf(1)
+	case denyAll:
+		return 0
+	}
+	return float64(l.Count) / l.Per.Seconds()
+}
+
+// refillTime is how long an empty bucket takes to fill, or zero if there is none.
+func (l Limit) refillTime() time.Duration {
+	if l.special != 0 {
+		return 0
+	}
+	return time.Duration(math.Round(float64(l.Per) * (float64(l.burst()) / float64(l.Count))))
+}
 
 // check returns an error that begins with the name of the bad field.
 func (l Limit) check() error {

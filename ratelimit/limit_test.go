@@ -44,6 +44,7 @@ func TestParseLimitNamesTheCause(t *testing.T) {
 		"0/s": "zero is ambiguous", "off": "zero is ambiguous", "1.000/s": "ambiguous", "1,5/s": "ambiguous",
 		"10/month": `"month" is not a unit`, "10/5": "not a period", "10/0s": "Per", "10/s burst 0": "burst", "10/s burst 1.5": "burst",
 		"10/s brust 5": "not a period", "99999999999999999999/s": "too large", "1/9999999d": "too large", "2000000000/s": "a nanosecond",
+		"5/min 15min": "not a period", "10/1s 5m": "large to small",
 		"1/4000d": "10 years", strings.Repeat("1", 500): "longer than",
 	} {
 		_, err := ratelimit.ParseLimit(text)

@@ -105,9 +105,9 @@ func (l *Limiter) rule(name string) (*rule, error) {
 	return nil, fmt.Errorf("ratelimit: %s has no rule named %.80q", l.base.Name, name)
 }
 
-// SetLimit changes the named rule's Limit in this process. Every bucket stays as
-// full as it was, as a share of its burst, so nobody gets a fresh burst. The name
-// may be empty if there is only one rule.
+// SetLimit changes the named rule's Limit in this process. At its next request
+// each bucket is as full as it would have been, as a share of its burst, and from
+// then on refills at the new rate. The name may be empty if there is only one rule.
 func (l *Limiter) SetLimit(rule string, limit Limit) error {
 	r, err := l.rule(rule)
 	if err != nil {

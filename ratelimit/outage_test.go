@@ -74,6 +74,7 @@ func TestOutagePolicies(t *testing.T) {
 		"named unlimited": {ratelimit.Config{Rules: []ratelimit.Rule{{Limit: limit("1/h"), Fallback: ratelimit.Unlimited}}}, "200 200"},
 		"named deny":      {ratelimit.Config{Rules: []ratelimit.Rule{{Limit: limit("1/h"), Fallback: ratelimit.DenyAll}}}, "503"},
 		"over the share":  {ratelimit.Config{Rules: []ratelimit.Rule{{Limit: limit("6/h"), Cost: func(*http.Request) int { return 3 }}}, Replicas: 3}, "503"},
+		"stricter plan":   {ratelimit.Config{Rules: []ratelimit.Rule{{Limit: limit("60/m"), Fallback: limit("5/m"), LimitFor: func(*http.Request) ratelimit.Limit { return limit("1/d") }}}}, "200 429"},
 		"refund":          {ratelimit.Config{Rules: []ratelimit.Rule{{Limit: limit("1/h"), ChargeIf: failed}}}, "200 200"},
 		"refuse":          {ratelimit.Config{Rules: six, Outage: store.PolicyRefuse}, "503 503"},
 		"refuse, shadow":  {ratelimit.Config{Rules: []ratelimit.Rule{{Limit: limit("1/h"), Shadow: true}}, Outage: store.PolicyRefuse}, "200"},
@@ -132,6 +133,7 @@ func TestFleetThroughARealOutage(t *testing.T) {
 	}
 	time.Sleep(1100 * time.Millisecond) // past the time for which a refusal is normally kept
 	expect(t, fleet[0].Handler(OK), "429", "GET /", "User", "flood")
+	Equal(t, "still in fallback", fleet[0].Stats().Fallback, true)
 
 	server.Restart()
 	Eventually(t, "the limiter is back on Redis", func() bool {

@@ -3,6 +3,7 @@ package ratelimit
 import (
 	"errors"
 	"fmt"
+	"math"
 	"math/big"
 	"regexp"
 	"strings"
@@ -123,9 +124,9 @@ func parseCount(text string) (*big.Rat, error) {
 // parsePeriod returns the nanoseconds in text such as "minute" or "1h 30m".
 func parsePeriod(text string) (*big.Rat, error) {
 	total := new(big.Rat)
-	for first := true; text != ""; first = false {
+	for first, larger := true, time.Duration(math.MaxInt64); text != ""; first = false {
 		part := periodPart().FindStringSubmatch(text)
-		if part == nil || part[1] == "" && !first {
+		if part == nil || part[1] == "" && (!first || part[0] != text) { // only a lone unit needs no number
 			return nil, fmt.Errorf("%q is not a period such as \"15m\" or \"2 hours\"", strings.TrimSpace(text))
 		}
 		unit, known := units[part[2]]
@@ -135,6 +136,10 @@ func parsePeriod(text string) (*big.Rat, error) {
 		if !known {
 			return nil, fmt.Errorf("%q is not a unit; use seconds, minutes, hours, days or weeks", part[2])
 		}
+		if unit >= larger {
+			return nil, errors.New(`the parts of a period go from large to small, as in "1h30m"`)
+		}
+		larger = unit
 		length := big.NewRat(1, 1)
 		if part[1] != "" {
 			var err error

@@ -15,7 +15,7 @@ const maxPlans = 256
 // rule is a Rule at work.
 type rule struct {
 	Rule
-	bucket string // its name in the store
+	bucket string // the name in the store of its own limit's buckets
 
 	own    atomic.Pointer[plan]
 	others atomic.Pointer[map[Limit]*plan]
@@ -25,13 +25,14 @@ type rule struct {
 // plan is a valid limit with its texts made in advance.
 type plan struct {
 	Limit            // with Burst filled in
+	bucket    string // its name in the store
 	threshold string // for events
 	policy    []string
 	count     []string
 }
 
 func (r *rule) newPlan(limit Limit) *plan {
-	p := &plan{Limit: limit, threshold: limit.String()}
+	p := &plan{Limit: limit, bucket: r.bucket, threshold: limit.String()}
 	if limit.special == 0 {
 		p.Burst = limit.burst()
 		p.policy, p.count = policyHeaders(r.Name, limit)
@@ -51,7 +52,13 @@ func (r *rule) planFor(limit Limit) *plan {
 	if limit.check() != nil {
 		return r.own.Load()
 	}
+	// Limits that take as long to refill can share a bucket, and its level. With any
+	// other, a key could run up a debt under the slow one and have the quick one
+	// drain it.
 	p := r.newPlan(limit)
+	if refill := limit.refillTime(); refill != r.Limit.refillTime() {
+		p.bucket += ":" + refill.String()
+	}
 	if len(*known) < maxPlans {
 		next := maps.Clone(*known)
 		next[limit] = p
@@ -62,7 +69,8 @@ func (r *rule) planFor(limit Limit) *plan {
 
 // fallbackFor returns one replica's share of a plan.
 func (r *rule) fallbackFor(p *plan, replicas int) *plan {
-	if r.Fallback != (Limit{}) {
+	// A plan that is stricter than the rule's Fallback is not raised to it.
+	if r.Fallback != (Limit{}) && (p == r.own.Load() || r.Fallback.perSecond() <= p.perSecond()) {
 		return r.planFor(r.Fallback)
 	}
 	share := Limit{Count: p.Count, Per: p.Per, Burst: max(1, p.Burst/replicas)}

@@ -50,11 +50,11 @@ func call(transport http.RoundTripper, timeout time.Duration, url string, header
 }
 
 // eachPacing runs a test locally and on a store.
-func eachPacing(t *testing.T, rule ratelimit.Rule, test func(*testing.T, *ratelimit.Limiter, http.RoundTripper, *upstream)) {
+func eachPacing(t *testing.T, rule ratelimit.Rule, test func(*testing.T, *ratelimit.Limiter, http.RoundTripper, *upstream), others ...ratelimit.Rule) {
 	for _, name := range []string{"local", "store"} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				config := ratelimit.Config{Name: name, Rules: []ratelimit.Rule{rule}}
+				config := ratelimit.Config{Name: name, Rules: append(others, rule)}
 				if name == "store" {
 					config.Store = memory()
 				}
@@ -152,6 +152,31 @@ func TestTransportChargesByOutcome(t *testing.T) {
 			_ = call(transport, time.Hour, "http://a.test/", "X-Pause", pause)
 		}
 		server.saw(t, "0s 0s 0s 1s")
+	})
+}
+
+func TestCallsHeldUpByOneRuleDoNotBreakAnother(t *testing.T) {
+	all := ratelimit.Rule{Name: "all", Global: true, Limit: limit("10/s burst 1")}
+	eachPacing(t, ratelimit.Rule{Name: "host", Limit: limit("1/s")}, func(t *testing.T, _ *ratelimit.Limiter, transport http.RoundTripper, server *upstream) {
+		for i := range 50 {
+			go func() { _ = call(transport, time.Hour, fmt.Sprintf("http://%d.test/", i)) }()
+		}
+		synctest.Wait()
+		Parallel(3, func(int) { Equal(t, "error", call(transport, time.Hour, "http://x.test/"), nil) })
+		Equal(t, "the last arrivals", fmt.Sprint(server.arrivals[48:]), "[4.8s 4.9s 5s 6s 7s]")
+	}, all)
+}
+
+func TestWaitingCallsLeaveTheReserve(t *testing.T) {
+	eachPacing(t, ratelimit.Rule{Limit: limit("10/s"), Reserve: 0.5}, func(t *testing.T, _ *ratelimit.Limiter, transport http.RoundTripper, server *upstream) {
+		time.AfterFunc(time.Second, func() {
+			ctx, cancel := context.WithTimeout(scupper.WithPriority(context.Background(), scupper.PriorityCritical), time.Millisecond)
+			defer cancel()
+			_, err := transport.RoundTrip(Request("GET http://a.test/").WithContext(ctx))
+			Equal(t, "error of a critical call", err, nil)
+		})
+		Parallel(50, func(int) { Equal(t, "error", call(transport, time.Hour, "http://a.test/"), nil) })
+		Equal(t, "the last arrival", server.arrivals[50], 4600*time.Millisecond)
 	})
 }
 

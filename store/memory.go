@@ -54,7 +54,7 @@ type MemoryStats struct {
 	// Keys is the number of buckets kept, including full ones not yet swept.
 	Keys int
 
-	// Paid counts the charges that took tokens.
+	// Paid counts the calls whose first charge took tokens.
 	Paid uint64
 
 	// Evictions counts the buckets dropped at the cap while still in debt.

@@ -59,6 +59,7 @@ func (m *Memory) Charge(_ context.Context, charges []Charge, results []Result) (
 	now := m.now()
 	ok := b.assess(now)
 	m.settle(&b, now, ok)
+	b.count(ok)
 	b.shard.mu.Unlock()
 	b.Report((*gcra.Result)(&results[0]), b.debt, ok)
 	return ok, nil
@@ -88,6 +89,9 @@ func (m *Memory) chargeAll(charges []Charge, results []Result) (bool, error) {
 	for i := range bills {
 		bills[i].entry = bills[i].shard.find(bills[i].id) // an insertion may have moved it
 		m.settle(&bills[i], now, ok)
+	}
+	if len(bills) > 0 {
+		bills[0].count(ok)
 	}
 	for rest := involved; rest != 0; rest &= rest - 1 {
 		m.shards[bits.TrailingZeros64(rest)].mu.Unlock()
@@ -126,15 +130,18 @@ func (b *bill) assess(now time.Duration) bool {
 	return b.Fits(b.debt)
 }
 
+func (b *bill) count(paid bool) {
+	if paid && b.Price > 0 {
+		b.shard.paid++
+	}
+}
+
 // settle writes the bucket back. A refusal writes too, so that after a change of
 // limit the debt drains at the new rate.
 func (m *Memory) settle(b *bill, now time.Duration, pay bool) {
 	debt := b.debt
 	if pay {
 		debt = b.Pay(debt)
-	}
-	if pay && b.Price > 0 {
-		b.shard.paid++
 	}
 	if b.Price == 0 || b.entry == nil && debt == 0 {
 		return

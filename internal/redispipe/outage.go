@@ -73,7 +73,7 @@ func (l *lane) probe(key string, slots chan struct{}) bool {
 	b := newBatch(l, -1) // of no era, so that its failure starts no outage
 	pending := Pending{batch: b, call: b.add(&call{script: probeScript, keys: []string{key}})}
 	go func() {
-		b.deliver(l.pipe.client)
+		b.deliver(b.ctx, l.pipe.client)
 		<-slots
 	}()
 	return pending.await(l.pipe.open) == nil

@@ -28,7 +28,7 @@ var ErrClosed = errors.New("closed")
 // Pipe sends calls to Redis. It is safe for concurrent use.
 type Pipe struct {
 	client  redis.UniversalClient
-	bounded *redis.Client // client with the timeout on its sockets, where that can be had
+	bounded *redis.Client // client, with deadlines applied to its sockets, where that can be had
 	timeout time.Duration
 	prefix  string
 
@@ -54,7 +54,9 @@ func New(client redis.UniversalClient, timeout time.Duration, prefix string) *Pi
 	switch client := client.(type) {
 	case *redis.Client:
 		p.oneSlot.Store(true)
+		// The clone shares the pool, but has its own copy of the options.
 		p.bounded = client.WithTimeout(timeout)
+		p.bounded.Options().ContextTimeoutEnabled = true
 	case *redis.ClusterClient:
 		go p.awaitSlotMap(client)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -28,8 +29,17 @@ func (s shift) start(ctx context.Context, mine *batch) {
 			l.pipe.assign(errand{s, b})
 		}
 	}()
-	mine.deliver(l.pipe.bounded)
+	mine.deliver(socketDeadline{mine.ctx, time.Now().Add(l.pipe.timeout)}, l.pipe.bounded)
 }
+
+// socketDeadline gives go-redis a deadline without the cost of another timer. The
+// batch's own ends the context.
+type socketDeadline struct {
+	context.Context
+	at time.Time
+}
+
+func (d socketDeadline) Deadline() (time.Time, bool) { return d.at, true }
 
 func (s shift) handOver() { s.lane.pipe.assign(errand{shift: s}) }
 
@@ -51,10 +61,10 @@ func (p *Pipe) assign(e errand) {
 func (p *Pipe) work(e errand) {
 	for {
 		if e.first != nil {
-			e.first.deliver(p.client)
+			e.first.deliver(e.first.ctx, p.client)
 		}
 		for b := e.next(); b != nil; b = e.next() {
-			b.deliver(p.client)
+			b.deliver(b.ctx, p.client)
 		}
 		if p.parked.Add(1) > maxParked {
 			p.parked.Add(-1)
@@ -69,17 +79,17 @@ func (p *Pipe) work(e errand) {
 	}
 }
 
-func (b *batch) deliver(client redis.UniversalClient) {
+func (b *batch) deliver(ctx context.Context, client redis.UniversalClient) {
 	if b.ctx.Err() != nil {
 		return // its callers have been told that it failed
 	}
-	send(b.ctx, client, b.calls)
+	send(ctx, client, b.calls)
 	worked := true
 	for _, c := range b.calls {
 		err := c.err()
 		worked = worked && err == nil
 		switch {
-		case err == nil:
+		case err == nil, redis.HasErrorPrefix(err, "WRONGTYPE"): // a fault of one key
 		case redis.HasErrorPrefix(err, "CROSSSLOT"):
 			b.lane.pipe.oneSlot.Store(false) // a cluster behind one address
 		case errors.Is(err, os.ErrDeadlineExceeded) && b.stalledSince(b.due):

@@ -19,6 +19,7 @@ type middleware = func(http.Handler) http.Handler
 
 type guards struct {
 	front    middleware // before authentication
+	login    middleware // around it
 	customer middleware // after it
 	close    func() error
 }
@@ -29,7 +30,7 @@ func newGuards(config Config, mux *http.ServeMux, registry prometheus.Registerer
 	if err != nil {
 		return nil, err
 	}
-	g := &guards{front: measure.Handler, customer: scupper.Chain(), close: func() error { return nil }}
+	g := &guards{front: measure.Handler, login: scupper.Chain(), customer: scupper.Chain(), close: func() error { return nil }}
 	if config.Unprotected {
 		return g, nil
 	}
@@ -59,21 +60,25 @@ func newGuards(config Config, mux *http.ServeMux, registry prometheus.Registerer
 			{Name: "search", Key: ip, Routes: []string{routeSearch}, Limit: ratelimit.Limit{Count: 10, Per: time.Second, Burst: 15}},
 			{Name: "checkout", Key: ip, Routes: []string{routeCheckout}, Limit: ratelimit.Limit{Count: 5, Per: time.Second, Burst: 10}},
 			{Name: "login", Key: ip, Routes: []string{routeLogin}, Limit: ratelimit.Limit{Count: 20, Per: time.Minute}},
-			{
-				Name: "failed-logins", Key: keyfunc.JSONField("account"), Routes: []string{routeLogin},
-				Limit:    ratelimit.Limit{Count: 5, Per: 15 * time.Minute},
-				ChargeIf: func(status int) bool { return status == http.StatusUnauthorized },
-			},
 		},
 	})
 	customers, err2 := ratelimit.New(ratelimit.Config{
 		Name: "customers", Options: options, Store: buckets,
 		Rules: []ratelimit.Rule{{Name: "orders", Key: keyfunc.Context(accountKey{}), Limit: ratelimit.Limit{Count: 30, Per: time.Minute}}},
 	})
-	if err := errors.Join(err1, err2); err != nil {
+	// This one reads the body, so it comes after the limit by address.
+	logins, err3 := ratelimit.New(ratelimit.Config{
+		Name: "logins", Options: options, Store: buckets,
+		Rules: []ratelimit.Rule{{
+			Name: "failures", Key: keyfunc.JSONField("account"),
+			Limit:    ratelimit.Limit{Count: 5, Per: 15 * time.Minute},
+			ChargeIf: func(status int) bool { return status == http.StatusUnauthorized },
+		}},
+	})
+	if err := errors.Join(err1, err2, err3); err != nil {
 		return nil, errors.Join(err, g.close())
 	}
 	g.front = scupper.Chain(measure.Handler, visitors.Handler)
-	g.customer = customers.Handler
+	g.login, g.customer = logins.Handler, customers.Handler
 	return g, nil
 }

@@ -51,7 +51,7 @@ func New(config Config) (*Shop, error) {
 	mux.HandleFunc(routeProducts, catalogue.list)
 	mux.HandleFunc(routeProduct, catalogue.show)
 	mux.HandleFunc(routeSearch, catalogue.search)
-	mux.HandleFunc(routeLogin, accounts.login)
+	mux.Handle(routeLogin, g.login(http.HandlerFunc(accounts.login)))
 	mux.Handle(routeCheckout, accounts.require(g.customer(http.HandlerFunc(catalogue.checkout))))
 
 	internal := http.NewServeMux()
