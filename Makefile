@@ -2,14 +2,14 @@ MODULES := . internal/bench
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-# What `make bench` and `make fuzz` run, and for how long.
+# What `make bench`, `make overload` and `make fuzz` run, and for how long.
 BENCH ?= .
 ROUNDS ?= 5
 FUZZTIME ?= 10s
 
 each_module = for module in $(MODULES); do (cd $$module && $(1)) || exit 1; done
 
-.PHONY: test lint bench fuzz redis
+.PHONY: test lint bench overload fuzz redis
 
 test: redis
 	@$(call each_module,SCUPPER_REQUIRE_REDIS=1 go test -race ./...)
@@ -25,6 +25,9 @@ bench: redis
 	for round in $$(seq $(ROUNDS)); do \
 		../../bin/bench -test.run '^$$' -test.bench '$(BENCH)' -test.benchtime 700ms; \
 	done | go run ./cmd/ratios
+
+overload:
+	@cd internal/bench && go build -o ../../bin/overload ./cmd/overload && ../../bin/overload -run '$(BENCH)'
 
 fuzz:
 	@for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \

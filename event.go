@@ -34,11 +34,13 @@ func (k EventKind) String() string {
 	return "unknown"
 }
 
-// The states of a store, and of a guard that uses one.
+// The states of stores and guards.
 const (
-	StateNormal   = "normal"
-	StateOutage   = "outage"   // some or all of the store is failing
-	StateFallback = "fallback" // the guard is deciding without its store
+	StateNormal     = "normal"
+	StateOutage     = "outage"     // some or all of the store is failing
+	StateFallback   = "fallback"   // the guard is deciding without its store
+	StateOverloaded = "overloaded" // requests are being shed
+	StateDraining   = "draining"   // the process is shutting down
 )
 
 // Event is one decision or change of state. Fields that do not apply are zero.

@@ -15,6 +15,9 @@ const (
 	ReasonCeiling                            // all callers together asked too often
 	ReasonPaused                             // a server asked us to wait
 	ReasonStoreUnavailable                   // the store failed, and the policy is to refuse
+	ReasonOverloaded                         // the process has more work than it can finish in time
+	ReasonDeadline                           // the work cannot finish by its deadline
+	ReasonDraining                           // the process is shutting down
 	reasonCount
 )
 
@@ -36,6 +39,9 @@ var reasons = [reasonCount]reasonText{
 	ReasonCeiling:          {"ceiling", http.StatusServiceUnavailable, "The service is at its request limit."},
 	ReasonPaused:           {"paused", http.StatusServiceUnavailable, "A service that this one depends on asked it to wait."},
 	ReasonStoreUnavailable: {"store_unavailable", http.StatusServiceUnavailable, "The service cannot check its limits now."},
+	ReasonOverloaded:       {"overloaded", http.StatusServiceUnavailable, "The service is overloaded."},
+	ReasonDeadline:         {"deadline", http.StatusServiceUnavailable, "The request cannot finish by its deadline."},
+	ReasonDraining:         {"draining", http.StatusServiceUnavailable, "This instance is shutting down."},
 }
 
 // String returns the reason's name, such as "rate_limited".

@@ -17,10 +17,12 @@ type Record struct {
 // two guards may buffer or replace it.
 type facts struct {
 	rejection   *Rejection
+	watcher     StreamWatcher
 	route       string
 	priority    Priority
 	hasPriority bool
 	stream      bool
+	late        bool
 }
 
 // Track returns a writer to use in place of w, and the Record of what is written
@@ -92,7 +94,32 @@ func (rec *Record) Stream() bool { return rec.facts().stream }
 
 // MarkStream notes that the response is long-lived, so that its duration says
 // nothing about load.
-func (rec *Record) MarkStream() { rec.facts().stream = true }
+func (rec *Record) MarkStream() {
+	if f := rec.facts(); !f.stream {
+		if f.stream = true; f.watcher != nil {
+			f.watcher.StreamBegan()
+		}
+	}
+}
+
+// StreamWatcher is a guard that holds something which a stream should not.
+type StreamWatcher interface {
+	StreamBegan()
+}
+
+// WatchStream has watcher told, once, if the response becomes a stream. It returns
+// the watcher that it replaces, or nil, and the new one must tell that in turn.
+func (rec *Record) WatchStream(watcher StreamWatcher) (outer StreamWatcher) {
+	f := rec.facts()
+	outer, f.watcher = f.watcher, watcher
+	return outer
+}
+
+// Late reports whether the request's deadline passed before it was answered.
+func (rec *Record) Late() bool { return rec.facts().late }
+
+// MarkLate notes that the request's deadline passed before it was answered.
+func (rec *Record) MarkLate() { rec.facts().late = true }
 
 func (rec *Record) facts() *facts {
 	if rec == nil || rec.shared == nil {

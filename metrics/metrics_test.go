@@ -71,8 +71,9 @@ func TestRequests(t *testing.T) {
 		mux.HandleFunc("/stream", func(w http.ResponseWriter, _ *http.Request) { w.(http.Flusher).Flush() })
 		mux.HandleFunc("/refused", func(w http.ResponseWriter, r *http.Request) { scupper.WriteError(w, r, &scupper.Rejection{}) })
 		mux.HandleFunc("/panic", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+		mux.HandleFunc("/late", func(w http.ResponseWriter, _ *http.Request) { scupper.RecordOf(w).MarkLate() })
 		h := m.Handler(mux)
-		for _, line := range []string{"GET /slow/1", "GET /stream", "POST /refused"} {
+		for _, line := range []string{"GET /slow/1", "GET /late", "GET /stream", "POST /refused"} {
 			Serve(h, Request(line))
 		}
 		func() {
@@ -84,7 +85,7 @@ func TestRequests(t *testing.T) {
 			`http_requests_total{code="503",method="POST",refused="true",route="/refused"} 1`,
 			`http_requests_total{code="500",method="GET",refused="false",route="/panic"} 1`,
 			`http_request_duration_seconds_sum{route="/slow/{id}"} 2`, `http_request_duration_seconds_count{route="/stream"} 0`,
-			`http_requests_in_flight{route="/panic"} 0`)
+			`http_requests_in_flight{route="/panic"} 0`, `http_goodput_total{route="/slow/{id}"} 1`, `http_goodput_total{route="/late"} 0`)
 	})
 }
 

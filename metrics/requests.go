@@ -29,6 +29,7 @@ type requestKey struct {
 type requestSeries struct {
 	count    prometheus.Counter
 	duration prometheus.Observer // nil for refusals
+	good     prometheus.Counter  // nil for refusals and server errors
 }
 
 var methods = [...]string{
@@ -50,10 +51,14 @@ func (m *requestMetrics) define(f *family, buckets []float64) {
 
 	count := f.counter("http_requests_total", "Requests finished; refused is true if a guard ended them.", "route", "method", "code", "refused")
 	duration := f.histogram("http_request_duration_seconds", "Time taken by requests, other than refusals and streams.", buckets, "route")
+	good := f.counter("http_goodput_total", "Requests answered in time, with neither a refusal nor a server error.", "route")
 	m.finished.resolve = func(k requestKey) requestSeries {
 		s := requestSeries{count: count.WithLabelValues(label(k.route), methods[k.method], strconv.Itoa(int(k.status)), strconv.FormatBool(k.refused))}
 		if !k.refused {
 			s.duration = duration.WithLabelValues(label(k.route))
+		}
+		if !k.refused && k.status < http.StatusInternalServerError {
+			s.good = good.WithLabelValues(label(k.route))
 		}
 		return s
 	}
@@ -80,6 +85,9 @@ func (m *Metrics) Handler(next http.Handler) http.Handler {
 			inFlight.Dec()
 			s := m.finished.get(requestKey{routeOf(record, r), int16(status), methodIndex(r.Method), record.Rejection() != nil})
 			s.count.Inc()
+			if s.good != nil && (record.Stream() || !record.Late() && r.Context().Err() == nil) {
+				s.good.Inc()
+			}
 			if s.duration != nil && !record.Stream() {
 				s.duration.Observe((time.Since(epoch) - began).Seconds())
 			}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/scupper-go/scupper/internal/gcra"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/route"
 	"github.com/scupper-go/scupper/keyfunc"
 	"github.com/scupper-go/scupper/store"
 )
@@ -21,7 +22,7 @@ type Limiter struct {
 
 	rules      map[string]*rule
 	everywhere []*rule // those with no Routes
-	routed     routeIndex
+	routed     route.Index[*rule]
 	plain      *rule
 
 	buckets store.Buckets
@@ -53,14 +54,18 @@ func newLimiter(config Config) (*Limiter, error) {
 	config.MaxWait = cmp.Or(config.MaxWait, defaultMaxWait)
 	l := &Limiter{
 		base: base, config: config, peer: keyfunc.Peer(), start: time.Now(),
-		rules: map[string]*rule{}, routed: routeIndex{}, buckets: config.Store,
+		rules: map[string]*rule{}, routed: route.Index[*rule]{}, buckets: config.Store,
 	}
 	for i := range config.Rules {
 		if err := l.addRule(config.Rules[i]); err != nil {
 			return nil, fmt.Errorf("Config.Rules[%d].%w", i, err)
 		}
 	}
-	if most := len(l.everywhere) + l.routed.most(); most > gcra.MaxCharges {
+	most := len(l.everywhere)
+	for _, rules := range l.routed {
+		most = max(most, len(l.everywhere)+len(rules))
+	}
+	if most > gcra.MaxCharges {
 		return nil, fmt.Errorf("Config.Rules has %d rules for one route, must have at most %d", most, gcra.MaxCharges)
 	}
 	if l.local, err = store.NewMemory(store.MemoryConfig{}); err != nil {
@@ -89,7 +94,12 @@ func (l *Limiter) addRule(config Rule) error {
 	if len(r.Routes) == 0 {
 		l.everywhere = append(l.everywhere, r)
 	}
-	return l.routed.add(r)
+	for i, pattern := range r.Routes {
+		if err := l.routed.Add(pattern, r); err != nil {
+			return fmt.Errorf("Routes[%d]: %w", i, err)
+		}
+	}
+	return nil
 }
 
 // rule returns the named rule. The name may be empty if there is only one.

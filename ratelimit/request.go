@@ -13,8 +13,15 @@ func (l *Limiter) addRequest(d *decision, w http.ResponseWriter, r *http.Request
 	for _, rule := range l.everywhere {
 		l.apply(d, rule, w, r, defaultKey)
 	}
-	if len(l.routed) > 0 {
-		l.routed.rules(l.config.Route(r), r.Method, func(rule *rule) { l.apply(d, rule, w, r, defaultKey) })
+	if len(l.routed) == 0 {
+		return
+	}
+	var last *rule // a rule may list the route twice
+	for _, entry := range l.routed.Find(l.config.Route(r)) {
+		if entry.Matches(r.Method) && entry.Value != last {
+			last = entry.Value
+			l.apply(d, last, w, r, defaultKey)
+		}
 	}
 }
 

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	runLength = 4 * time.Second
+	runLength = 5 * time.Second
 	patience  = 500 * time.Millisecond
 )
 
@@ -31,30 +31,45 @@ func main() {
 	}
 }
 
+// play runs the takes side by side. The shop mostly waits on its database, so they
+// do not compete for the CPU.
 func (s *scene) play(out io.Writer, length time.Duration) error {
 	fmt.Fprintf(out, "\n%s\n%s Users give up after %v.\n", s.title, s.story, patience)
-	for _, take := range s.takes {
-		fmt.Fprintf(out, "\n%s ", take.title)
-		results, err := run(out, take.config, s.groups, length)
-		if err != nil {
-			return err
+	results, done := make([]map[string]load.Samples, len(s.takes)), make(chan error, len(s.takes))
+	for i, take := range s.takes {
+		go func() {
+			var err error
+			results[i], err = run(take.config, s.groups, length)
+			done <- err
+		}()
+	}
+	for running := len(s.takes); running > 0; {
+		select {
+		case err := <-done:
+			if running--; err != nil {
+				return err
+			}
+		case <-time.After(100 * time.Millisecond):
+			fmt.Fprint(out, ".")
 		}
-		fmt.Fprintf(out, "\n  %-12s %8s %8s %8s %10s %8s\n", "", "requests", "served", "refused", "timed out", "p99")
+	}
+	for i, take := range s.takes {
+		fmt.Fprintf(out, "\n%-24s %8s %8s %8s %10s %8s\n", take.title, "requests", "served", "refused", "timed out", "p99")
 		for _, group := range s.groups {
-			samples, p99 := results[group.Name], "-"
+			samples, p99 := results[i][group.Name].Between(floodStart, length), "-"
 			if latency := samples.Quantile(0.99); latency > 0 {
 				p99 = fmt.Sprintf("%d ms", latency.Milliseconds())
 			}
 			late := samples.Percent(func(s load.Sample) bool { return !s.Served() && !s.Refused() })
-			fmt.Fprintf(out, "  %-12s %8d %7.1f%% %7.1f%% %9.1f%% %8s\n",
+			fmt.Fprintf(out, "  %-22s %8d %7.1f%% %7.1f%% %9.1f%% %8s\n",
 				group.Name, len(samples), samples.Percent(load.Sample.Served), samples.Percent(load.Sample.Refused), late, p99)
 		}
 	}
 	return nil
 }
 
-// run opens a shop and sends the groups at it, printing dots meanwhile.
-func run(out io.Writer, config service.Config, groups []load.Group, length time.Duration) (map[string]load.Samples, error) {
+// run opens a shop and sends the groups at it.
+func run(config service.Config, groups []load.Group, length time.Duration) (map[string]load.Samples, error) {
 	// Every user is on loopback, so each gives an address as a proxy would.
 	config.Proxies = keyfunc.Proxies{Header: "X-Forwarded-For", Trusted: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}}
 	config.Password, config.Secret, config.Logger = "unused", secret, slog.New(slog.DiscardHandler)
@@ -69,20 +84,5 @@ func run(out io.Writer, config service.Config, groups []load.Group, length time.
 	}
 	go func() { _ = shop.Public.Serve(listener) }() // until closed
 	defer shop.Public.Close()
-
-	var results map[string]load.Samples
-	done := make(chan error)
-	go func() {
-		var err error
-		results, err = load.Run(context.Background(), load.Plan{Addr: listener.Addr().String(), Length: length, Deadline: patience, Groups: groups})
-		done <- err
-	}()
-	for {
-		select {
-		case err := <-done:
-			return results, err
-		case <-time.After(250 * time.Millisecond):
-			fmt.Fprint(out, ".")
-		}
-	}
+	return load.Run(context.Background(), load.Plan{Addr: listener.Addr().String(), Length: length, Deadline: patience, Groups: groups})
 }

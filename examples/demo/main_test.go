@@ -1,7 +1,6 @@
 package main
 
 import (
-	"io"
 	"strings"
 	"testing"
 	"time"
@@ -22,7 +21,7 @@ func TestEveryScenePrintsARowForEachGroupAndTake(t *testing.T) {
 }
 
 func TestRateLimitsRefuseOnlyTheFlood(t *testing.T) {
-	results := Must(run(io.Discard, service.Config{}, scenes[0].groups, time.Second))
+	results := Must(run(service.Config{Without: service.Shedder}, scenes[0].groups, floodStart+time.Second))
 	for name, samples := range results {
 		limited := samples.Percent(func(s load.Sample) bool { return s.Status == 429 })
 		Equal(t, name+" is limited", limited > 0, name == "flooding")

@@ -3,6 +3,7 @@ package main
 import (
 	"crypto/rand"
 	"fmt"
+	"time"
 
 	"github.com/scupper-go/scupper/examples/shop/service"
 	"github.com/scupper-go/scupper/internal/load"
@@ -24,7 +25,12 @@ var scenes = []scene{{
 	title:  "ONE CLIENT FLOODS THE SEARCH",
 	story:  "It sends 4 times what the database can take.",
 	groups: []load.Group{browsing, paying, flood(1000, 1)},
-	takes:  []take{{"Without scupper", service.Config{Unprotected: true}}, {"With rate limits", service.Config{}}},
+	takes:  []take{{"Without scupper", service.Config{Without: service.AllGuards}}, {"With rate limits", service.Config{Without: service.Shedder}}},
+}, {
+	title:  "250 CLIENTS FLOOD THE SEARCH",
+	story:  "They send 6 times what the database can take, each under its rate limit.",
+	groups: []load.Group{browsing, paying, flood(1500, 250)},
+	takes:  []take{{"With rate limits only", service.Config{Without: service.Shedder}}, {"With the shedder too", service.Config{}}},
 }}
 
 var secret = []byte(rand.Text())
@@ -33,6 +39,9 @@ var secret = []byte(rand.Text())
 func from(network, n int) []string {
 	return []string{"X-Forwarded-For", fmt.Sprintf("198.%d.%d.%d", 18+network, n>>8&255, n&255)}
 }
+
+// The normal users start first.
+const floodStart = time.Second
 
 var browsing = load.Group{Name: "browsing", Rate: 100, Request: func(n int) load.Request {
 	return load.Request{Method: "GET", Path: fmt.Sprint("/products/", 1+n%6), Header: from(0, n%100)}
@@ -44,7 +53,7 @@ var paying = load.Group{Name: "paying", Rate: 25, Request: func(n int) load.Requ
 }}
 
 func flood(rate float64, clients int) load.Group {
-	return load.Group{Name: "flooding", Rate: rate, Request: func(n int) load.Request {
+	return load.Group{Name: "flooding", Rate: rate, From: floodStart, Request: func(n int) load.Request {
 		return load.Request{Method: "GET", Path: "/search?q=anchor", Header: from(1, n%clients)}
 	}}
 }

@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"flag"
 	"log"
 	"log/slog"
@@ -36,7 +35,7 @@ func run() error {
 	internal := flag.String("internal", "127.0.0.1:8081", "address for metrics")
 	redisAddr := flag.String("redis", "", "address of a Redis that replicas share (default: keep state in memory)")
 	flag.StringVar(&config.Password, "password", "open sesame", "password of every account")
-	flag.BoolVar(&config.Unprotected, "unprotected", false, "run with no guards")
+	flag.DurationVar(&config.DrainDelay, "drain", 5*time.Second, "how long to keep serving after readiness fails at shutdown")
 	flag.Func("proxies", "networks of the proxies whose X-Forwarded-For is believed", func(list string) (err error) {
 		config.Proxies.Header = "X-Forwarded-For"
 		config.Proxies.Trusted, err = keyfunc.ParseNetworks(list)
@@ -67,7 +66,9 @@ func run() error {
 		return err
 	case <-interrupted.Done():
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+	stop() // a second signal ends the process at once
+	slog.Info("shop is draining", "delay", config.DrainDelay)
+	ctx, cancel := context.WithTimeout(context.Background(), config.DrainDelay+15*time.Second)
 	defer cancel()
-	return errors.Join(shop.Public.Shutdown(ctx), shop.Internal.Shutdown(ctx))
+	return shop.Shutdown(ctx)
 }

@@ -4,6 +4,7 @@ package guard
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"sync/atomic"
 
@@ -81,4 +82,15 @@ func (b *Base) Refuse(w http.ResponseWriter, r *http.Request, rej *scupper.Rejec
 	}
 	header.SkipUpload(w.Header(), r)
 	b.options.Reject(w, r, new(*rej))
+}
+
+// EmitDetached is Emit for a goroutine of the guard's own, on which an observer's
+// panic would end the program.
+func (b *Base) EmitDetached(e scupper.Event) {
+	defer func() {
+		if value := recover(); value != nil {
+			slog.Error("scupper: an observer panicked", "guard", b.Name, "panic", value)
+		}
+	}()
+	b.Emit(e)
 }

@@ -46,6 +46,22 @@ func SkipUpload(response http.Header, r *http.Request) {
 	}
 }
 
+// RetryAttempt marks a request as a retry. Its value counts them from 1.
+const RetryAttempt = "Retry-Attempt"
+
+// IsRetry reports whether a client or a proxy has marked a request as a retry.
+func IsRetry(h http.Header) bool {
+	above := func(name string, first int) bool {
+		values := h[name]
+		if len(values) == 0 {
+			return false
+		}
+		n, _ := strconv.Atoi(strings.TrimSpace(values[0]))
+		return n > first
+	}
+	return above(RetryAttempt, 0) || above("X-Envoy-Attempt-Count", 1) || above("Grpc-Previous-Rpc-Attempts", 0)
+}
+
 // longestWait stands for any number of seconds too large for a Duration.
 const longestWait = 100 * 365 * 24 * time.Hour
 

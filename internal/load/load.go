@@ -13,6 +13,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/scupper-go/scupper/internal/header"
 )
 
 // Plan is one run.
@@ -49,8 +51,8 @@ const maxRequests = 10_000_000
 // Run carries out the plan and returns each group's samples, by name. It stops
 // early if ctx ends.
 func Run(ctx context.Context, plan Plan) (map[string]Samples, error) {
-	if addr, err := netip.ParseAddrPort(plan.Addr); err != nil || !addr.Addr().IsLoopback() {
-		return nil, fmt.Errorf("load: %q is not a loopback address and port", plan.Addr)
+	if err := checkLoopback(plan.Addr); err != nil {
+		return nil, err
 	}
 	results := map[string]Samples{}
 	for i, group := range plan.Groups {
@@ -66,6 +68,13 @@ func Run(ctx context.Context, plan Plan) (map[string]Samples, error) {
 	}
 	running.Wait()
 	return results, ctx.Err()
+}
+
+func checkLoopback(addr string) error {
+	if parsed, err := netip.ParseAddrPort(addr); err != nil || !parsed.Addr().IsLoopback() {
+		return fmt.Errorf("load: %q is not a loopback address and port", addr)
+	}
+	return nil
 }
 
 func (g *Group) schedule(length time.Duration, seed uint64) (samples Samples) {
@@ -109,8 +118,8 @@ func (g *Group) send(ctx context.Context, plan *Plan, start time.Time, samples S
 
 func (g *Group) attempt(c *client, r Request, deadline time.Time) int {
 	status := c.do(r, deadline)
-	for retry, header := 1, r.Header; retry <= g.Retries && status == 503; retry++ {
-		r.Header = slices.Concat(header, []string{"Retry-Attempt", fmt.Sprint(retry)})
+	for retry, original := 1, r.Header; retry <= g.Retries && status == 503; retry++ {
+		r.Header = slices.Concat(original, []string{header.RetryAttempt, fmt.Sprint(retry)})
 		status = c.do(r, deadline)
 	}
 	return status

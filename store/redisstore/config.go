@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
-	"github.com/scupper-go/scupper/internal/guard"
 )
 
 // Config configures a [Store]. The zero value is ready to use.
@@ -32,12 +31,8 @@ type Config struct {
 }
 
 func (c Config) withDefaults() (Config, error) {
-	c.Name = cmp.Or(c.Name, "redis")
 	c.Prefix = cmp.Or(strings.TrimSuffix(c.Prefix, ":"), "scupper")
 	c.Timeout = cmp.Or(c.Timeout, 100*time.Millisecond)
-	if err := guard.CheckName(c.Name); err != nil {
-		return c, fmt.Errorf("redisstore: Config.Name: %w", err)
-	}
 	if strings.ContainsAny(c.Prefix, "{}") {
 		return c, fmt.Errorf("redisstore: Config.Prefix %q has a brace, which would put every key in one cluster slot", c.Prefix)
 	}

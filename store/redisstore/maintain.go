@@ -46,20 +46,12 @@ func (s *Store) maintain(ctx context.Context) {
 // announce reports the start of an outage or, if cause is nil, its end.
 func (s *Store) announce(cause error) {
 	logger := cmp.Or(s.config.Logger, slog.Default())
-	event := scupper.Event{Kind: scupper.EventStateChanged, Guard: s.config.Name, From: scupper.StateNormal, To: scupper.StateOutage, Err: cause}
+	event := scupper.Event{Kind: scupper.EventStateChanged, From: scupper.StateNormal, To: scupper.StateOutage, Err: cause}
 	if cause != nil {
-		logger.Error("scupper: Redis is failing; guards follow their outage policy", "store", s.config.Name, "error", cause)
+		logger.Error("scupper: Redis is failing; guards follow their outage policy", "store", s.base.Name, "error", cause)
 	} else {
-		logger.Info("scupper: Redis works again", "store", s.config.Name)
+		logger.Info("scupper: Redis works again", "store", s.base.Name)
 		event.From, event.To = event.To, event.From
 	}
-	if s.config.Observer == nil {
-		return
-	}
-	defer func() { // on this goroutine, a panic would end the program
-		if value := recover(); value != nil {
-			logger.Error("scupper: an observer panicked", "store", s.config.Name, "panic", value)
-		}
-	}()
-	s.config.Observer.Observe(event)
+	s.base.EmitDetached(event)
 }

@@ -153,14 +153,15 @@ func TestWorksForAUserWithTheDocumentedACL(t *testing.T) {
 
 func TestObserverThatPanicsInTheBackgroundIsSurvived(t *testing.T) {
 	t.Parallel()
-	server, log := redistest.Start(t), new(Log)
+	server, called := redistest.Start(t), new(atomic.Bool)
 	server.Kill()
-	s := open(t, server.Client(), Config{Timeout: brisk, Logger: slog.New(slog.NewTextHandler(log, nil)), Observer: scupper.ObserverFunc(func(e scupper.Event) {
+	s := open(t, server.Client(), Config{Timeout: brisk, Observer: scupper.ObserverFunc(func(e scupper.Event) {
 		if e.Kind == scupper.EventStateChanged {
+			called.Store(true)
 			panic("hook")
 		}
 	})})
-	Eventually(t, "the panic is logged", func() bool { return strings.Contains(log.String(), "panicked") })
+	Eventually(t, "the observer is called", called.Load)
 	server.Restart()
 	awaitWorking(t, s, "k")
 }

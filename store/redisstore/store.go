@@ -11,6 +11,7 @@ import (
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/digest"
+	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/redispipe"
 	"github.com/scupper-go/scupper/store"
 )
@@ -21,6 +22,7 @@ const formatVersion = "1"
 // Store is a [store.Store] on Redis. It is safe for concurrent use.
 type Store struct {
 	config Config
+	base   *guard.Base // for events
 	prefix string
 	pipe   *redispipe.Pipe
 	start  time.Time
@@ -48,7 +50,12 @@ func New(client redis.UniversalClient, config Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	base, err := guard.New("redis", config.Name, false, scupper.Options{Observer: config.Observer})
+	if err != nil {
+		return nil, fmt.Errorf("redisstore: %w", err)
+	}
 	s := &Store{
+		base:     base,
 		config:   config,
 		prefix:   config.Prefix + ":" + formatVersion + ":",
 		start:    time.Now(),
@@ -107,8 +114,8 @@ func (s *Store) finish(ctx context.Context, began time.Duration, err error) erro
 		}
 		err = fmt.Errorf("redisstore: %w", err)
 	}
-	if s.config.Observer != nil {
-		s.config.Observer.Observe(scupper.Event{Kind: scupper.EventStoreCall, Guard: s.config.Name, Duration: s.now() - began, Err: err})
+	if s.base.Observed() {
+		s.base.Emit(scupper.Event{Kind: scupper.EventStoreCall, Duration: s.now() - began, Err: err})
 	}
 	return err
 }

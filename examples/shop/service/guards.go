@@ -11,6 +11,7 @@ import (
 	"github.com/scupper-go/scupper/keyfunc"
 	"github.com/scupper-go/scupper/metrics"
 	"github.com/scupper-go/scupper/ratelimit"
+	"github.com/scupper-go/scupper/shed"
 	"github.com/scupper-go/scupper/store"
 	"github.com/scupper-go/scupper/store/redisstore"
 )
@@ -21,6 +22,7 @@ type guards struct {
 	front    middleware // before authentication
 	login    middleware // around it
 	customer middleware // after it
+	drainer  *shed.Drainer
 	close    func() error
 }
 
@@ -30,8 +32,12 @@ func newGuards(config Config, mux *http.ServeMux, registry prometheus.Registerer
 	if err != nil {
 		return nil, err
 	}
-	g := &guards{front: measure.Handler, login: scupper.Chain(), customer: scupper.Chain(), close: func() error { return nil }}
-	if config.Unprotected {
+	drainer, err := shed.NewDrainer(shed.DrainerConfig{Delay: config.DrainDelay, Options: scupper.Options{Observer: measure}})
+	if err != nil {
+		return nil, err
+	}
+	g := &guards{drainer: drainer, front: scupper.Chain(measure.Handler, drainer.Handler), login: scupper.Chain(), customer: scupper.Chain(), close: func() error { return nil }}
+	if config.Without == AllGuards {
 		return g, nil
 	}
 	ip, err := keyfunc.ClientIP(config.Proxies)
@@ -40,7 +46,7 @@ func newGuards(config Config, mux *http.ServeMux, registry prometheus.Registerer
 	}
 	options := scupper.Options{
 		Observer: scupper.Observers(measure, scupper.LogObserver(config.Logger)),
-		Skip:     func(r *http.Request) bool { return r.URL.Path == "/healthz" },
+		Skip:     shed.IsHealthProbe,
 	}
 	var buckets store.Buckets // if nil, each limiter keeps its own in memory
 	if config.Redis != nil {
@@ -75,10 +81,26 @@ func newGuards(config Config, mux *http.ServeMux, registry prometheus.Registerer
 			ChargeIf: func(status int) bool { return status == http.StatusUnauthorized },
 		}},
 	})
-	if err := errors.Join(err1, err2, err3); err != nil {
+	deadlines, err4 := shed.NewDeadlines(shed.DeadlinesConfig{
+		Options: options, Route: route, Default: time.Second, Routes: map[string]time.Duration{routeCheckout: 3 * time.Second},
+	})
+	shedder, err5 := shed.New(shed.Config{Options: options, Key: ip, Priority: priority})
+	if err := errors.Join(err1, err2, err3, err4, err5); err != nil {
 		return nil, errors.Join(err, g.close())
 	}
-	g.front = scupper.Chain(measure.Handler, visitors.Handler)
+	shedder.SetShadow(config.Without == Shedder)
+	g.front = scupper.Chain(g.front, deadlines.Handler, shedder.Handler, visitors.Handler)
 	g.login, g.customer = logins.Handler, customers.Handler
 	return g, nil
+}
+
+// priority says what the shop gives up last.
+func priority(r *http.Request) scupper.Priority {
+	switch r.URL.Path {
+	case "/checkout":
+		return scupper.PriorityCritical
+	case "/login":
+		return scupper.PriorityHigh
+	}
+	return scupper.PriorityNormal
 }

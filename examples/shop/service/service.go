@@ -3,6 +3,7 @@
 package service
 
 import (
+	"context"
 	"log/slog"
 	"net/http"
 	"time"
@@ -16,13 +17,23 @@ import (
 
 // Config configures a [Shop].
 type Config struct {
-	Unprotected bool                  // run with no guards, for comparison
-	Redis       redis.UniversalClient // nil keeps the guards' state in memory
-	Proxies     keyfunc.Proxies
-	Password    string // of every account
-	Secret      []byte // signs sessions; replicas must share it
-	Logger      *slog.Logger
+	Redis      redis.UniversalClient // nil keeps the guards' state in memory
+	Proxies    keyfunc.Proxies
+	Password   string // of every account
+	Secret     []byte // signs sessions; replicas must share it
+	DrainDelay time.Duration
+	Logger     *slog.Logger
+	Without    Protection // left out, for comparison
 }
+
+// Protection names guards that a shop can run without.
+type Protection uint8
+
+// The choices for Config.Without.
+const (
+	AllGuards Protection = iota + 1
+	Shedder
+)
 
 // Shop is the service.
 type Shop struct {
@@ -48,6 +59,7 @@ func New(config Config) (*Shop, error) {
 	catalogue := &catalogue{db: newDatabase()}
 
 	mux.HandleFunc(routeHealth, func(http.ResponseWriter, *http.Request) {})
+	mux.HandleFunc(routeReady, g.drainer.Ready)
 	mux.HandleFunc(routeProducts, catalogue.list)
 	mux.HandleFunc(routeProduct, catalogue.show)
 	mux.HandleFunc(routeSearch, catalogue.search)
@@ -62,6 +74,7 @@ func New(config Config) (*Shop, error) {
 // The routes.
 const (
 	routeHealth   = "GET /healthz"
+	routeReady    = "GET /readyz"
 	routeProducts = "GET /products"
 	routeProduct  = "GET /products/{id}"
 	routeSearch   = "GET /search"
@@ -79,6 +92,11 @@ func newServer(handler http.Handler) *http.Server {
 		IdleTimeout:       time.Minute,
 		MaxHeaderBytes:    16 << 10,
 	}
+}
+
+// Shutdown drains the shop and stops its servers.
+func (s *Shop) Shutdown(ctx context.Context) error {
+	return s.guards.drainer.Shutdown(ctx, s.Public, s.Internal)
 }
 
 // Close releases the shop's store.

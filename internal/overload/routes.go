@@ -1,0 +1,152 @@
+package overload
+
+import "time"
+
+const (
+	// maxRoutes bounds the table. Further routes share one entry.
+	maxRoutes = 512
+
+	// routeLife is how long an unused route keeps its place in a full table.
+	routeLife = time.Minute
+
+	// A route's usual and recent latency are means over about this many requests.
+	usualSamples, recentSamples = 256, 16
+
+	// fastestMemory is how long a route's best latency is believed. It has to
+	// lapse, since requests refused because of it do not correct it.
+	fastestMemory = 2 * time.Second
+)
+
+// route is what is known of the requests that do one kind of work.
+type route struct {
+	gated    bool // subject to the pool gate
+	inFlight int
+	lastUsed time.Duration
+
+	// These count the requests that hold a place under the limit, by the
+	// generation in which they started. Older ones are written off.
+	generation uint32
+	young, old int
+
+	samples       int
+	usual, recent time.Duration    // usual stands still while gated
+	earlier       [2]time.Duration // usual, up to one and two seconds ago
+	lastShift     time.Duration
+	gap           time.Duration // the recent time between completions
+	lastDone      time.Duration
+
+	fastest      [2]fastest // in this period and the one before
+	fastestSince time.Duration
+
+	ramp ramp
+}
+
+type fastest struct {
+	latency time.Duration
+	samples int
+}
+
+func (r *route) held() int { return r.young + r.old }
+
+func (r *route) sample(now, latency time.Duration) {
+	r.samples++
+	if !r.gated {
+		r.usual += (latency - r.usual) / time.Duration(min(r.samples, usualSamples))
+		if r.samples <= windowSamples {
+			r.earlier, r.lastShift = [2]time.Duration{r.usual, r.usual}, now
+		} else if now-r.lastShift >= time.Second {
+			r.earlier, r.lastShift = [2]time.Duration{r.usual, r.earlier[0]}, now
+		}
+	}
+	weight := time.Duration(min(r.samples, recentSamples))
+	if r.samples > recentSamples && !r.gated { // so that one outlier does not look like a queue
+		latency = min(latency, 4*r.usual+mildRise)
+	}
+	r.recent += (latency - r.recent) / weight
+	r.gap += (now - r.lastDone - r.gap) / weight
+	r.lastDone = now
+}
+
+// gate puts the route under the pool gate. The queue took time to find, and has
+// crept into usual meanwhile.
+func (r *route) gate() { r.gated, r.usual = true, min(r.usual, r.earlier[0], r.earlier[1]) }
+
+// ungate takes whatever latency the route has now as its usual.
+func (r *route) ungate(now time.Duration) {
+	r.gated, r.usual, r.earlier, r.ramp = false, r.recent, [2]time.Duration{r.recent, r.recent}, ramp{began: now}
+}
+
+// succeeded notes the latency of a request that was answered in time.
+func (r *route) succeeded(now, latency time.Duration) {
+	if age := now - r.fastestSince; age >= 2*fastestMemory {
+		r.fastest, r.fastestSince = [2]fastest{}, now
+	} else if age >= fastestMemory {
+		r.fastest, r.fastestSince = [2]fastest{1: r.fastest[0]}, now
+	}
+	f := &r.fastest[0]
+	if f.samples++; f.samples == 1 || latency < f.latency {
+		f.latency = latency
+	}
+}
+
+// needs returns the least time in which the route has lately been served, or zero
+// if too little is known.
+func (r *route) needs(now time.Duration) time.Duration {
+	this, last := r.fastest[0], r.fastest[1]
+	switch {
+	case this.samples+last.samples < windowSamples || now-r.fastestSince >= 2*fastestMemory:
+		return 0
+	case last.samples == 0:
+		return this.latency
+	}
+	return min(this.latency, last.latency)
+}
+
+// rate returns the route's completions a second.
+func (r *route) rate(now time.Duration) float64 {
+	return 1 / max(r.gap, now-r.lastDone, time.Microsecond).Seconds()
+}
+
+// slowed reports whether the route may share a queue that has just been found.
+func (r *route) slowed() bool {
+	return r.inFlight > 0 && (r.samples < recentSamples || r.recent > r.usual*5/4+2*time.Millisecond)
+}
+
+// congested reports whether the route is plainly in a queue.
+func (r *route) congested() bool { return r.recent > 2*r.usual+10*time.Millisecond }
+
+// routes is a bounded table of routes, by a hash of their name.
+type routes struct {
+	byID      map[uint64]*route
+	nextSweep time.Duration
+}
+
+// overflowID is the entry that routes share when the table is full.
+const overflowID = 0
+
+func (t *routes) get(id uint64, now time.Duration) *route {
+	r := t.byID[id]
+	if r == nil {
+		r = t.add(id, now)
+	}
+	r.lastUsed = now
+	return r
+}
+
+func (t *routes) add(id uint64, now time.Duration) *route {
+	if len(t.byID) >= maxRoutes && now >= t.nextSweep {
+		t.nextSweep = now + time.Second
+		for id, r := range t.byID {
+			if r.inFlight == 0 && !r.gated && now-r.lastUsed > routeLife {
+				delete(t.byID, id)
+			}
+		}
+	}
+	if len(t.byID) >= maxRoutes {
+		id = overflowID
+	}
+	if t.byID[id] == nil {
+		t.byID[id] = &route{lastDone: now, ramp: ramp{began: now}}
+	}
+	return t.byID[id]
+}

@@ -1,0 +1,68 @@
+package shed
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/keyfunc"
+)
+
+// Config configures a [Shedder]. The zero value is ready to use.
+type Config struct {
+	// Name identifies the shedder in events. Empty means "shed".
+	Name string
+
+	Options scupper.Options
+
+	// Key says who is asking, so that the heaviest clients are shed first. Nil
+	// means [keyfunc.Peer]; behind a proxy, use [keyfunc.ClientIP].
+	Key keyfunc.Func
+
+	// Priority ranks a request before authentication; see [Shedder.Rank] for
+	// after. Nil means the priority set by a guard further out or with
+	// [scupper.WithPriority].
+	Priority func(*http.Request) scupper.Priority
+
+	// Route tells kinds of work apart, so that a full pool sheds only the routes
+	// that use it. Nil means the route noted by a guard further out, or else the
+	// method and the first segments of the path, less those with digits.
+	Route keyfunc.Func
+
+	// Stream marks requests that will be long-lived, such as long polls. They can
+	// be refused, but once admitted hold nothing and are not measured. Responses
+	// that are flushed or hijacked are treated so from then on, without it.
+	Stream func(*http.Request) bool
+
+	// Health marks health probes, which are never shed. Nil means [IsHealthProbe].
+	Health func(*http.Request) bool
+
+	// MaxConcurrent is a fixed ceiling on requests in flight. Zero means none.
+	MaxConcurrent int
+
+	// Signals report overload that latency does not show. While any does, the
+	// ceiling on all routes is lowered.
+	Signals []Signal
+}
+
+func (c *Config) check() error {
+	if c.MaxConcurrent < 0 {
+		return fmt.Errorf("Config.MaxConcurrent is %d, must not be negative", c.MaxConcurrent)
+	}
+	if i := slices.IndexFunc(c.Signals, func(s Signal) bool { return s == nil }); i >= 0 {
+		return fmt.Errorf("Config.Signals[%d] is nil", i)
+	}
+	return nil
+}
+
+// IsHealthProbe reports whether r is a GET or HEAD of a usual health path: /health,
+// /healthz, /healthcheck, /live, /livez, /ready, /readyz or /startupz, or /health/live
+// or /health/ready. It suits Options.Skip too.
+func IsHealthProbe(r *http.Request) bool {
+	switch r.URL.Path {
+	case "/health", "/healthz", "/healthcheck", "/live", "/livez", "/ready", "/readyz", "/startupz", "/health/live", "/health/ready":
+		return r.Method == http.MethodGet || r.Method == http.MethodHead
+	}
+	return false
+}

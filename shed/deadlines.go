@@ -1,0 +1,169 @@
+package shed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/route"
+	"github.com/scupper-go/scupper/keyfunc"
+)
+
+// NoDeadline is the budget of a route that has none, such as a stream.
+const NoDeadline time.Duration = -1
+
+// DeadlinesConfig configures [Deadlines].
+type DeadlinesConfig struct {
+	// Name identifies the guard in events. Empty means "deadline".
+	Name string
+
+	// Options apply as usual. In shadow mode no deadline is set, but answers that
+	// would have missed one do not count as goodput.
+	Options scupper.Options
+
+	// Default is the budget of routes that are not in Routes. Zero means none.
+	Default time.Duration
+
+	// Routes gives budgets by route pattern. One without a method matches every
+	// method for which there is no other.
+	Routes map[string]time.Duration
+
+	// Route gives a request's route pattern, usually [keyfunc.Route]. It is
+	// required with Routes.
+	Route keyfunc.Func
+
+	// Incoming lets a caller shorten the budget, with Envoy's or gRPC's timeout
+	// header or through [Deadlines.Transport].
+	Incoming bool
+}
+
+// Deadlines gives each request a time budget. It only sets the context's deadline,
+// with no goroutine and no buffering, so handlers must watch their context. It is
+// safe for concurrent use.
+type Deadlines struct {
+	base    *guard.Base
+	config  DeadlinesConfig
+	budgets route.Index[time.Duration]
+}
+
+// NewDeadlines returns the guard, or an error that names the bad field.
+func NewDeadlines(config DeadlinesConfig) (*Deadlines, error) {
+	base, err := guard.New("deadline", config.Name, false, config.Options)
+	if err != nil {
+		return nil, fmt.Errorf("shed: Deadlines%w", err)
+	}
+	d := &Deadlines{base: base, config: config, budgets: route.Index[time.Duration]{}}
+	if err := checkBudget(config.Default); err != nil && config.Default != 0 {
+		return nil, fmt.Errorf("shed: DeadlinesConfig.Default %w", err)
+	}
+	if len(config.Routes) > 0 && config.Route == nil {
+		return nil, errors.New("shed: DeadlinesConfig.Routes needs Route, such as keyfunc.Route(mux)")
+	}
+	for _, pattern := range slices.Sorted(maps.Keys(config.Routes)) {
+		if err := errors.Join(checkBudget(config.Routes[pattern]), d.budgets.Add(pattern, config.Routes[pattern])); err != nil {
+			return nil, fmt.Errorf("shed: DeadlinesConfig.Routes[%q] %w", pattern, err)
+		}
+	}
+	return d, nil
+}
+
+func checkBudget(budget time.Duration) error {
+	if budget < time.Millisecond && budget != NoDeadline {
+		return fmt.Errorf("is %v, must be at least 1ms, or NoDeadline", budget)
+	}
+	return nil
+}
+
+// SetShadow switches shadow mode.
+func (d *Deadlines) SetShadow(on bool) { d.base.SetShadow(on) }
+
+// Handler sets the deadline of the requests that reach next. It refuses with 503 a
+// request that arrives with no time left, and answers 504 for a handler that
+// returns after the deadline without having written anything.
+func (d *Deadlines) Handler(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		budget := d.budget(r)
+		if budget == NoDeadline || d.base.Skips(r) {
+			next.ServeHTTP(w, r)
+			return
+		}
+		shadow := d.base.Shadow()
+		if budget == 0 && d.refuses(shadow, guard.Route(d.config.Route, w, r)) {
+			d.base.Refuse(w, r, d.rejection())
+			return
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), budget)
+		defer cancel()
+		w, record := scupper.Track(w)
+		if !shadow {
+			r = r.WithContext(ctx)
+		}
+		next.ServeHTTP(w, r)
+		if ctx.Err() != context.DeadlineExceeded {
+			return
+		}
+		if record.MarkLate(); record.Status() == 0 && !shadow {
+			scupper.WriteError(w, r, ctx.Err())
+		}
+	})
+}
+
+func (d *Deadlines) budget(r *http.Request) time.Duration {
+	budget := d.config.Default
+	if len(d.budgets) > 0 {
+		for _, entry := range d.budgets.Find(d.config.Route(r)) {
+			if entry.Matches(r.Method) {
+				if budget = entry.Value; entry.Method != "" {
+					break
+				}
+			}
+		}
+	}
+	if budget == 0 {
+		budget = NoDeadline
+	}
+	if d.config.Incoming {
+		return shortenByHeaders(budget, r.Header)
+	}
+	return budget
+}
+
+// Transport tells the servers called through next how much of each call's deadline
+// is left, for Envoy, gRPC and [DeadlinesConfig.Incoming]. A call with none left
+// fails with a *[scupper.Rejection]. A nil next means [http.DefaultTransport].
+func (d *Deadlines) Transport(next http.RoundTripper) http.RoundTripper {
+	return guard.NewTransport(next, func(next http.RoundTripper, r *http.Request) (*http.Response, error) {
+		deadline, ok := r.Context().Deadline()
+		if !ok || d.base.Skips(r) {
+			return next.RoundTrip(r)
+		}
+		left, shadow := time.Until(deadline), d.base.Shadow()
+		if left < time.Millisecond && d.refuses(shadow, "") {
+			return guard.Unsent(r, d.rejection())
+		}
+		if !shadow {
+			r = withBudget(r, left)
+		}
+		return next.RoundTrip(r)
+	})
+}
+
+// refuses reports work that has no time left, and whether to refuse it.
+func (d *Deadlines) refuses(shadow bool, route string) bool {
+	event := scupper.Event{Kind: scupper.EventRefused, Reason: scupper.ReasonDeadline, Route: route}
+	if shadow {
+		event.Kind = scupper.EventShadowRefused
+	}
+	d.base.Emit(event)
+	return !shadow
+}
+
+func (d *Deadlines) rejection() *scupper.Rejection {
+	return &scupper.Rejection{Guard: d.base.Name, Reason: scupper.ReasonDeadline, Status: http.StatusServiceUnavailable, RetryAfter: time.Second}
+}

@@ -1,0 +1,102 @@
+package shed_test
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/scupper-go/scupper"
+	. "github.com/scupper-go/scupper/internal/testkit"
+	"github.com/scupper-go/scupper/keyfunc"
+	"github.com/scupper-go/scupper/shed"
+)
+
+// budgetOf returns the time that a handler behind d is given for r.
+func budgetOf(d *shed.Deadlines, r *http.Request) time.Duration {
+	budget := shed.NoDeadline
+	Serve(d.Handler(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if deadline, ok := r.Context().Deadline(); ok {
+			budget = time.Until(deadline)
+		}
+	})), r)
+	return budget
+}
+
+func TestBudgetsByRouteAndHeader(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		mux := http.NewServeMux()
+		mux.Handle("/orders/{id}", OK)
+		mux.Handle("/events", OK)
+		config := shed.DeadlinesConfig{Default: time.Second, Route: keyfunc.Route(mux), Routes: map[string]time.Duration{
+			"/orders/{id}": 2 * time.Second, "post /orders/{order}": 5 * time.Second, "/events": shed.NoDeadline,
+		}}
+		d := Must(shed.NewDeadlines(config))
+		for line, want := range map[string]time.Duration{"GET /": time.Second, "GET /orders/1": 2 * time.Second, "POST /orders/1": 5 * time.Second, "GET /events": shed.NoDeadline} {
+			Equal(t, line, budgetOf(d, Request(line, "Grpc-Timeout", "1m")), want)
+		}
+
+		config.Incoming = true
+		d = Must(shed.NewDeadlines(config))
+		const envoy = "x-envoy-expected-rq-timeout-ms"
+		for header, want := range map[[2]string]time.Duration{
+			{envoy, " 250"}: 250 * ms, {envoy, "9000"}: time.Second, {envoy, "0"}: time.Second, {envoy, "-5"}: time.Second, {envoy, "99999999999999999999"}: time.Second,
+			{"grpc-timeout", "30m"}: 30 * ms, {"grpc-timeout", "30M"}: time.Second, {"grpc-timeout", "99999999H"}: time.Second,
+			{"grpc-timeout", "30"}: time.Second, {"grpc-timeout", ""}: time.Second,
+		} {
+			Equal(t, header[1], budgetOf(d, Request("GET /", header[:]...)), want)
+		}
+		Equal(t, "a route with none", budgetOf(d, Request("GET /events", envoy, "70")), 70*ms)
+		Equal(t, "status with no time left", Serve(d.Handler(OK), Request("GET /", "Grpc-Timeout", "0n")).Code, 503)
+	})
+}
+
+func FuzzIncomingBudgetOnlyShortens(f *testing.F) {
+	f.Add("100", "5S")
+	d := Must(shed.NewDeadlines(shed.DeadlinesConfig{Default: time.Second, Incoming: true}))
+	f.Fuzz(func(t *testing.T, envoy, grpc string) {
+		Serve(d.Handler(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			if deadline, ok := r.Context().Deadline(); !ok || time.Until(deadline) > time.Second {
+				t.Errorf("the deadline is %v", deadline)
+			}
+		})), Request("GET /", "X-Envoy-Expected-Rq-Timeout-Ms", envoy, "Grpc-Timeout", grpc))
+	})
+}
+
+func TestMissedDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := Must(shed.NewDeadlines(shed.DeadlinesConfig{Default: time.Second}))
+		for shadow, want := range map[bool]int{false: 504, true: 200} {
+			d.SetShadow(shadow)
+			recorder := httptest.NewRecorder()
+			w, record := scupper.Track(recorder)
+			d.Handler(sleeping(2*time.Second)).ServeHTTP(w, Request("GET /"))
+			Equal(t, "status", recorder.Code, want)
+			Equal(t, "late", record.Late(), true)
+		}
+	})
+}
+
+func TestTransportPassesOnWhatIsLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := Must(shed.NewDeadlines(shed.DeadlinesConfig{Incoming: true}))
+		var seen time.Duration
+		transport := d.Transport(RoundTripper(func(r *http.Request) (*http.Response, error) {
+			seen = budgetOf(d, r.WithContext(context.Background()))
+			return &http.Response{}, nil
+		}))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		r := Request("GET http://a.test/").WithContext(ctx)
+		time.Sleep(300 * ms)
+		Must(transport.RoundTrip(r))
+		Equal(t, "the next server's budget", seen, 700*ms)
+		Equal(t, "headers on the caller's request", len(r.Header), 0)
+
+		time.Sleep(700 * ms)
+		_, err := transport.RoundTrip(r)
+		Equal(t, "with none left", reasonOf(err), scupper.ReasonDeadline)
+	})
+}

@@ -1,0 +1,154 @@
+package shed
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/guard"
+)
+
+// DrainerConfig configures a [Drainer]. The zero value is ready to use.
+type DrainerConfig struct {
+	// Name identifies the drainer in events. Empty means "drain".
+	Name string
+
+	Options scupper.Options
+
+	// Delay is how long requests are still served after readiness fails. It must
+	// be longer than the load balancer takes to notice. Zero means 5 seconds.
+	Delay time.Duration
+
+	// Stream marks long-lived requests. When the delay is over, their context is
+	// cancelled with the cause [ErrDraining].
+	Stream func(*http.Request) bool
+
+	// Health marks health probes, which are never refused. Nil means
+	// [IsHealthProbe].
+	Health func(*http.Request) bool
+}
+
+// ErrDraining is why a stream's context was cancelled at shutdown.
+var ErrDraining = errors.New("shed: the server is shutting down")
+
+// Drainer lets a process stop without losing a request. It is safe for concurrent
+// use.
+type Drainer struct {
+	base   *guard.Base
+	config DrainerConfig
+
+	unready atomic.Bool
+	ending  context.Context // done when the delay is over
+	end     context.CancelFunc
+
+	// active counts the requests in flight, and one more until the delay is over.
+	active  atomic.Int64
+	idle    chan struct{}
+	setIdle func()
+}
+
+// NewDrainer returns a drainer, or an error that names the bad field.
+func NewDrainer(config DrainerConfig) (*Drainer, error) {
+	base, err := guard.New("drain", config.Name, false, config.Options)
+	if err != nil {
+		return nil, fmt.Errorf("shed: Drainer%w", err)
+	}
+	if config.Delay < 0 {
+		return nil, fmt.Errorf("shed: DrainerConfig.Delay is %v, must not be negative", config.Delay)
+	}
+	config.Delay = cmp.Or(config.Delay, 5*time.Second)
+	if config.Health == nil {
+		config.Health = IsHealthProbe
+	}
+	d := &Drainer{base: base, config: config, idle: make(chan struct{})}
+	d.ending, d.end = context.WithCancel(context.Background())
+	d.setIdle = sync.OnceFunc(func() { close(d.idle) })
+	d.active.Store(1)
+	return d, nil
+}
+
+// SetShadow switches shadow mode, in which late arrivals are served.
+func (d *Drainer) SetShadow(on bool) { d.base.SetShadow(on) }
+
+// Ready is the readiness probe: 200 until [Drainer.Shutdown] begins, then 503.
+func (d *Drainer) Ready(w http.ResponseWriter, r *http.Request) {
+	if d.unready.Load() {
+		d.rejection().ServeHTTP(w, r)
+	}
+}
+
+// Ending is closed when the delay is over. A stream that Config.Stream does not
+// mark should watch it, and finish.
+func (d *Drainer) Ending() <-chan struct{} { return d.ending.Done() }
+
+// Handler keeps count of the requests that reach next. Once shutdown begins it
+// closes each connection after its response, and when the delay is over it refuses
+// new requests with 503.
+func (d *Drainer) Handler(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		d.active.Add(1)
+		defer d.leave()
+		if d.unready.Load() {
+			w.Header().Set("Connection", "close") // on HTTP/2 this sends GOAWAY
+			if d.ending.Err() != nil && !d.config.Health(r) && !d.base.Skips(r) && d.refuse(w, r) {
+				return
+			}
+		}
+		if d.config.Stream != nil && d.config.Stream(r) {
+			ctx, cancel := context.WithCancelCause(r.Context())
+			defer cancel(nil)
+			defer context.AfterFunc(d.ending, func() { cancel(ErrDraining) })()
+			r = r.WithContext(ctx)
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (d *Drainer) refuse(w http.ResponseWriter, r *http.Request) bool {
+	event := scupper.Event{Kind: scupper.EventShadowRefused, Reason: scupper.ReasonDraining, Route: guard.Route(nil, w, r)}
+	if !d.base.Shadow() {
+		event.Kind = scupper.EventRefused
+		d.base.Refuse(w, r, d.rejection())
+	}
+	d.base.Emit(event)
+	return event.Kind == scupper.EventRefused
+}
+
+func (d *Drainer) rejection() *scupper.Rejection {
+	return &scupper.Rejection{Guard: d.base.Name, Reason: scupper.ReasonDraining, Status: http.StatusServiceUnavailable, RetryAfter: time.Second}
+}
+
+func (d *Drainer) leave() {
+	if d.active.Add(-1) == 0 {
+		d.setIdle()
+	}
+}
+
+// Shutdown fails readiness, waits for the delay, tells streams to end, waits for
+// the requests in flight, hijacked ones included, and then shuts the servers down.
+// If ctx ends first it closes the servers, and returns ctx's error.
+func (d *Drainer) Shutdown(ctx context.Context, servers ...*http.Server) (err error) {
+	if d.unready.CompareAndSwap(false, true) {
+		d.base.Emit(scupper.Event{Kind: scupper.EventStateChanged, From: scupper.StateNormal, To: scupper.StateDraining})
+		_ = guard.Sleep(ctx, d.config.Delay) // ctx is checked below
+		d.end()
+		d.leave()
+	}
+	select {
+	case <-d.idle:
+	case <-ctx.Done():
+	}
+	for _, server := range servers {
+		if failure := server.Shutdown(ctx); failure != nil {
+			err = cmp.Or(err, failure)
+			_ = server.Close()
+		}
+	}
+	return cmp.Or(ctx.Err(), err)
+}

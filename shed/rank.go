@@ -1,0 +1,100 @@
+package shed
+
+import (
+	"hash/maphash"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/evict"
+)
+
+// Rank returns a middleware, to go after authentication, that ranks a request by
+// who sent it: paying customers above anonymous ones, say.
+//
+// The request has been admitted by then, and is not counted again. The priority
+// holds for the guards further in, and [Shedder.Handler] remembers it for 15
+// minutes: a later request of normal priority is given it at the door, if it has
+// the same key and the same Authorization, Cookie and X-API-Key headers. So a flood
+// is still refused before authentication, and a made-up credential gains nothing.
+func (s *Shedder) Rank(priority func(*http.Request) scupper.Priority) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			p := priority(r)
+			s.ranks.remember(s.identity(s.config.Key(r), r), p)
+			w, record := scupper.Track(w)
+			if door, _ := record.Priority(); door == scupper.PriorityNormal {
+				record.SetPriority(p)
+			}
+			next.ServeHTTP(w, r)
+		})
+	}
+}
+
+// identity returns a function that hashes what a client presents.
+func (s *Shedder) identity(key string, r *http.Request) func() uint64 {
+	return func() uint64 {
+		presented := [4]string{key}
+		for i, name := range [...]string{"Authorization", "Cookie", "X-Api-Key"} {
+			if values := r.Header[name]; len(values) > 0 {
+				presented[i+1] = values[0]
+			}
+		}
+		return maphash.Comparable(s.seed, presented)
+	}
+}
+
+const (
+	rankLife = 15 * time.Minute
+	maxRanks = 1 << 16
+)
+
+// ranks remembers the identities whose priority is not normal. It costs nothing
+// until there is one.
+type ranks struct {
+	used atomic.Bool
+	mu   sync.Mutex
+	byID map[uint64]rank
+}
+
+type rank struct {
+	priority scupper.Priority
+	until    time.Time
+}
+
+func (t *ranks) remember(identity func() uint64, p scupper.Priority) {
+	if p == scupper.PriorityNormal && !t.used.Load() {
+		return
+	}
+	id, now := identity(), time.Now()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if delete(t.byID, id); p == scupper.PriorityNormal {
+		return
+	}
+	if t.byID == nil {
+		t.byID = map[uint64]rank{}
+		t.used.Store(true)
+	} else if len(t.byID) >= maxRanks { // the lowest go first, so that a flood of them cannot displace the highest
+		evict.Cheapest(t.byID, func(r rank) float64 {
+			left := max(r.until.Sub(now), 0)
+			return min(float64(left), 1)*float64(r.priority.Rank()+1) + float64(left)/float64(rankLife)
+		})
+	}
+	t.byID[id] = rank{p, now.Add(rankLife)}
+}
+
+func (t *ranks) recall(identity func() uint64) scupper.Priority {
+	if !t.used.Load() {
+		return scupper.PriorityNormal
+	}
+	id := identity()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if r, ok := t.byID[id]; ok && time.Until(r.until) > 0 {
+		return r.priority
+	}
+	return scupper.PriorityNormal
+}
