@@ -18,6 +18,9 @@ const (
 	ReasonOverloaded                         // the process has more work than it can finish in time
 	ReasonDeadline                           // the work cannot finish by its deadline
 	ReasonDraining                           // the process is shutting down
+	ReasonBulkheadFull                       // as much is running as may
+	ReasonBreakerOpen                        // the dependency is failing
+	ReasonRetryBudget                        // too many calls are being retried
 	reasonCount
 )
 
@@ -42,6 +45,9 @@ var reasons = [reasonCount]reasonText{
 	ReasonOverloaded:       {"overloaded", http.StatusServiceUnavailable, "The service is overloaded."},
 	ReasonDeadline:         {"deadline", http.StatusServiceUnavailable, "The request cannot finish by its deadline."},
 	ReasonDraining:         {"draining", http.StatusServiceUnavailable, "This instance is shutting down."},
+	ReasonBulkheadFull:     {"bulkhead_full", http.StatusServiceUnavailable, "Too many such requests are in progress."},
+	ReasonBreakerOpen:      {"breaker_open", http.StatusServiceUnavailable, "Something that this request needs is failing."},
+	ReasonRetryBudget:      {"retry_budget", http.StatusServiceUnavailable, "Too many calls are being retried."},
 }
 
 // String returns the reason's name, such as "rate_limited".

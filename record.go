@@ -17,7 +17,7 @@ type Record struct {
 // two guards may buffer or replace it.
 type facts struct {
 	rejection   *Rejection
-	watcher     StreamWatcher
+	watcher     Watcher
 	route       string
 	priority    Priority
 	hasPriority bool
@@ -96,23 +96,31 @@ func (rec *Record) Stream() bool { return rec.facts().stream }
 // nothing about load.
 func (rec *Record) MarkStream() {
 	if f := rec.facts(); !f.stream {
-		if f.stream = true; f.watcher != nil {
-			f.watcher.StreamBegan()
-		}
+		f.stream = true
+		f.notify()
 	}
 }
 
-// StreamWatcher is a guard that holds something which a stream should not.
-type StreamWatcher interface {
-	StreamBegan()
+// Watcher is a guard that must know of a response's progress before the handler
+// returns.
+type Watcher interface {
+	// Progressed is called when a status has been written, and when the response
+	// becomes a stream.
+	Progressed()
 }
 
-// WatchStream has watcher told, once, if the response becomes a stream. It returns
-// the watcher that it replaces, or nil, and the new one must tell that in turn.
-func (rec *Record) WatchStream(watcher StreamWatcher) (outer StreamWatcher) {
+// Watch sets the request's watcher. It returns the one that it replaces, or nil:
+// the new one must pass each call on to that, and put it back when done.
+func (rec *Record) Watch(watcher Watcher) (outer Watcher) {
 	f := rec.facts()
 	outer, f.watcher = f.watcher, watcher
 	return outer
+}
+
+func (f *facts) notify() {
+	if f.watcher != nil {
+		f.watcher.Progressed()
+	}
 }
 
 // Late reports whether the request's deadline passed before it was answered.

@@ -44,12 +44,9 @@ func (w *writer) ReadFrom(src io.Reader) (int64, error) {
 func (w *writer) Flush() { _ = w.FlushError() }
 
 func (w *writer) FlushError() error {
+	w.settle(http.StatusOK)
 	w.record.MarkStream()
-	err := http.NewResponseController(w.ResponseWriter).Flush()
-	if err == nil {
-		w.settle(http.StatusOK)
-	}
-	return err
+	return http.NewResponseController(w.ResponseWriter).Flush()
 }
 
 func (w *writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
@@ -73,5 +70,6 @@ func (w *writer) CloseNotify() <-chan bool {
 func (w *writer) settle(status int) {
 	if w.record.status == 0 {
 		w.record.status = status
+		w.record.shared.notify()
 	}
 }

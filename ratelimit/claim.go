@@ -123,7 +123,7 @@ func (l *Limiter) adjust(ctx context.Context, it item, cost int) (store.Result, 
 	}
 	_, err := buckets.Charge(ctx, charges, results)
 	if l.config.Store != nil && (err != nil && cost < 0 || cost == -math.MaxInt) {
-		if it.plan = it.rule.fallbackFor(it.plan, l.replicas()); it.plan.special == 0 {
+		if it.plan = it.rule.fallbackFor(it.plan, l.outage.Replicas()); it.plan.special == 0 {
 			it.fill(&charges[0], cost, scupper.PriorityNormal)
 			_, _ = l.local.Charge(ctx, charges, results) // fails only on a bad limit
 		}

@@ -11,13 +11,6 @@ import (
 	"github.com/scupper-go/scupper/ratelimit"
 )
 
-func reasonOf(err error) scupper.Reason {
-	if rej, ok := errors.AsType[*scupper.Rejection](err); ok {
-		return rej.Reason
-	}
-	return 0
-}
-
 func TestAllowPeekRefundReset(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := limiter(ratelimit.Rule{Name: "ip", Limit: limit("10/10s")}, ratelimit.Rule{Name: "account", Limit: limit("2/2s")})
@@ -35,7 +28,7 @@ func TestAllowPeekRefundReset(t *testing.T) {
 		Equal(t, "tokens after a reset", Must(l.Peek(ctx, account)).Remaining, 2)
 
 		Equal(t, "a claim on every rule", l.Allow(ctx, ratelimit.Claim{Key: "b", Cost: 2}), nil)
-		Equal(t, "again", reasonOf(l.Allow(ctx, ratelimit.Claim{Key: "b"})), scupper.ReasonRateLimited)
+		Equal(t, "again", ReasonOf(l.Allow(ctx, ratelimit.Claim{Key: "b"})), scupper.ReasonRateLimited)
 		Equal(t, "on another plan", l.Allow(ctx, ratelimit.Claim{Key: "b", Limit: ratelimit.Unlimited}), nil)
 	})
 }

@@ -122,14 +122,14 @@ func (l *Limiter) charge(ctx context.Context, t *tab, buckets store.Buckets, pri
 	err := t.pay(ctx, buckets)
 	switch {
 	case err == nil:
-		if l.outage.active.Load() && t.paidTo != nil { // a refusal may be a remembered one
-			l.storeWorked()
+		if t.paidTo != nil { // a refusal may be a remembered one
+			l.outage.Worked()
 		}
 		return nil
 	case ctx.Err() != nil:
 		return ctx.Err()
 	}
-	l.storeFailed(err)
+	l.outage.Failed(err)
 	return l.chargeWithoutStore(ctx, t, priority)
 }
 

@@ -3,7 +3,6 @@ package ratelimit
 import (
 	"cmp"
 	"fmt"
-	"time"
 
 	"github.com/scupper-go/scupper/internal/gcra"
 	"github.com/scupper-go/scupper/internal/guard"
@@ -18,7 +17,6 @@ type Limiter struct {
 	base   *guard.Base
 	config Config
 	peer   keyfunc.Func
-	start  time.Time
 
 	rules      map[string]*rule
 	everywhere []*rule // those with no Routes
@@ -30,7 +28,7 @@ type Limiter struct {
 	pacers  pacers
 	pauses  pauses
 
-	outage outage
+	outage *guard.Outage
 	counts guard.Counts
 }
 
@@ -53,7 +51,7 @@ func newLimiter(config Config) (*Limiter, error) {
 	}
 	config.MaxWait = cmp.Or(config.MaxWait, defaultMaxWait)
 	l := &Limiter{
-		base: base, config: config, peer: keyfunc.Peer(), start: time.Now(),
+		base: base, config: config, peer: keyfunc.Peer(),
 		rules: map[string]*rule{}, routed: route.Index[*rule]{}, buckets: config.Store,
 	}
 	for i := range config.Rules {
@@ -75,7 +73,8 @@ func newLimiter(config Config) (*Limiter, error) {
 		l.buckets = l.local
 	}
 	l.plain = l.plainRule()
-	l.replicas() // joins the fleet, so that the count is known before an outage
+	fleet, _ := config.Store.(store.Fleet)
+	l.outage = guard.NewOutage(base, fleet, config.Replicas)
 	return l, nil
 }
 
@@ -157,7 +156,7 @@ type Stats struct {
 func (l *Limiter) Stats() Stats {
 	stats := Stats{
 		Name: l.base.Name, Shadow: l.base.Shadow(), Limits: make(map[string]Limit, len(l.rules)),
-		StoreErrors: l.outage.errors.Load(), Fallback: l.outage.active.Load(), Memory: l.local.Stats(),
+		StoreErrors: l.outage.Errors(), Fallback: l.outage.Active(), Memory: l.local.Stats(),
 	}
 	stats.Admitted, stats.Refused, stats.ShadowRefused = l.counts.Totals()
 	if l.plain != nil {

@@ -1,10 +1,8 @@
 package ratelimit
 
 import (
-	"errors"
 	"net/http"
 
-	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/guard"
 )
 
@@ -43,7 +41,7 @@ func (l *Limiter) roundTrip(next http.RoundTripper, r *http.Request) (*http.Resp
 	if err == nil {
 		l.pauses.note(w.callee, response)
 		d.refundUnless(response.StatusCode)
-	} else if _, unsent := errors.AsType[*scupper.Rejection](err); unsent {
+	} else if guard.Refused(err) {
 		d.refundUnless(0)
 	}
 	return response, err

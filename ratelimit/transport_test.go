@@ -99,7 +99,7 @@ func TestTransportRefusesAtOnceWhatWouldBeLate(t *testing.T) {
 		synctest.Wait()
 		body := new(closeCounter)
 		_, err := transport.RoundTrip(httptest.NewRequest("POST", "http://a.test/", body))
-		Equal(t, "past MaxWait", reasonOf(err), scupper.ReasonRateLimited)
+		Equal(t, "past MaxWait", ReasonOf(err), scupper.ReasonRateLimited)
 		Equal(t, "times the body was closed", body.closed, 1)
 		Equal(t, "time spent", time.Since(server.start), 0)
 		time.Sleep(time.Minute)
@@ -131,7 +131,7 @@ func TestTransportObeysRetryAfter(t *testing.T) {
 		server.saw(t, "0s 1s 11s 12s")
 
 		_ = call(transport, time.Hour, "http://a.test/", "X-Pause", "99999999999")
-		Equal(t, "a long pause", reasonOf(call(transport, time.Hour, "http://a.test/")), scupper.ReasonPaused)
+		Equal(t, "a long pause", ReasonOf(call(transport, time.Hour, "http://a.test/")), scupper.ReasonPaused)
 		Equal(t, "another host", call(transport, time.Hour, "http://b.test/"), nil)
 		time.Sleep(5 * time.Minute)
 		Equal(t, "after the longest pause", call(transport, time.Hour, "http://a.test/"), nil)
@@ -141,7 +141,7 @@ func TestTransportObeysRetryAfter(t *testing.T) {
 func TestOneTenantsPauseDoesNotStopAnother(t *testing.T) {
 	eachPacing(t, ratelimit.Rule{Key: user, Limit: limit("10/s")}, func(t *testing.T, _ *ratelimit.Limiter, transport http.RoundTripper, _ *upstream) {
 		_ = call(transport, time.Second, "http://a.test/", "User", "ann", "X-Pause", "60")
-		Equal(t, "ann", reasonOf(call(transport, time.Second, "http://a.test/", "User", "ann")), scupper.ReasonPaused)
+		Equal(t, "ann", ReasonOf(call(transport, time.Second, "http://a.test/", "User", "ann")), scupper.ReasonPaused)
 		Equal(t, "bo", call(transport, time.Second, "http://a.test/", "User", "bo"), nil)
 	})
 }
@@ -198,7 +198,7 @@ func TestTransportsOnOneRedisShareThePace(t *testing.T) {
 		l := Must(ratelimit.New(ratelimit.Config{Name: "partner", Store: redisStore(t, redis), Outage: store.PolicyRefuse, Rules: []ratelimit.Rule{{Limit: limit("1/h")}}}))
 		client := &http.Client{Transport: l.Transport(nil)}
 		_, err := client.Head(server.URL)
-		Equal(t, "reason", reasonOf(err), want)
+		Equal(t, "reason", ReasonOf(err), want)
 		Equal(t, "failed", err != nil, want != 0)
 		client.CloseIdleConnections()
 	}

@@ -55,7 +55,8 @@ type admission struct {
 	overload.Ticket
 	shedder *Shedder
 	ctx     context.Context
-	outer   scupper.StreamWatcher
+	record  *scupper.Record
+	outer   scupper.Watcher
 
 	shadowed overload.Verdict // what it would have been, in shadow mode
 	finished bool
@@ -136,10 +137,13 @@ func (a *admission) finish(outcome overload.Outcome) {
 	s.unlock()
 }
 
-// StreamBegan implements [scupper.StreamWatcher].
-func (a *admission) StreamBegan() {
-	if a.finish(overload.Unmeasured); a.outer != nil {
-		a.outer.StreamBegan()
+// Progressed implements [scupper.Watcher].
+func (a *admission) Progressed() {
+	if a.record.Stream() {
+		a.finish(overload.Unmeasured)
+	}
+	if a.outer != nil {
+		a.outer.Progressed()
 	}
 }
 

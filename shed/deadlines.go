@@ -156,11 +156,7 @@ func (d *Deadlines) Transport(next http.RoundTripper) http.RoundTripper {
 
 // refuses reports work that has no time left, and whether to refuse it.
 func (d *Deadlines) refuses(shadow bool, route string) bool {
-	event := scupper.Event{Kind: scupper.EventRefused, Reason: scupper.ReasonDeadline, Route: route}
-	if shadow {
-		event.Kind = scupper.EventShadowRefused
-	}
-	d.base.Emit(event)
+	d.base.Emit(scupper.Event{Kind: guard.Outcome(true, shadow), Reason: scupper.ReasonDeadline, Route: route})
 	return !shadow
 }
 

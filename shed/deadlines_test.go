@@ -72,7 +72,7 @@ func TestMissedDeadline(t *testing.T) {
 			d.SetShadow(shadow)
 			recorder := httptest.NewRecorder()
 			w, record := scupper.Track(recorder)
-			d.Handler(sleeping(2*time.Second)).ServeHTTP(w, Request("GET /"))
+			d.Handler(Sleeping(2*time.Second)).ServeHTTP(w, Request("GET /"))
 			Equal(t, "status", recorder.Code, want)
 			Equal(t, "late", record.Late(), true)
 		}
@@ -97,6 +97,6 @@ func TestTransportPassesOnWhatIsLeft(t *testing.T) {
 
 		time.Sleep(700 * ms)
 		_, err := transport.RoundTrip(r)
-		Equal(t, "with none left", reasonOf(err), scupper.ReasonDeadline)
+		Equal(t, "with none left", ReasonOf(err), scupper.ReasonDeadline)
 	})
 }

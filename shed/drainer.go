@@ -111,13 +111,12 @@ func (d *Drainer) Handler(next http.Handler) http.Handler {
 }
 
 func (d *Drainer) refuse(w http.ResponseWriter, r *http.Request) bool {
-	event := scupper.Event{Kind: scupper.EventShadowRefused, Reason: scupper.ReasonDraining, Route: guard.Route(nil, w, r)}
-	if !d.base.Shadow() {
-		event.Kind = scupper.EventRefused
+	shadow := d.base.Shadow()
+	d.base.Emit(scupper.Event{Kind: guard.Outcome(true, shadow), Reason: scupper.ReasonDraining, Route: guard.Route(nil, w, r)})
+	if !shadow {
 		d.base.Refuse(w, r, d.rejection())
 	}
-	d.base.Emit(event)
-	return event.Kind == scupper.EventRefused
+	return !shadow
 }
 
 func (d *Drainer) rejection() *scupper.Rejection {

@@ -58,7 +58,7 @@ func TestDrainingGoesInOrder(t *testing.T) {
 func TestShutdownGivesUpWithItsContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := Must(shed.NewDrainer(shed.DrainerConfig{}))
-		go Serve(d.Handler(sleeping(time.Minute)), Request("GET /"))
+		go Serve(d.Handler(Sleeping(time.Minute)), Request("GET /"))
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
 		Equal(t, "error", d.Shutdown(ctx, new(http.Server)), context.DeadlineExceeded)
@@ -77,7 +77,7 @@ func startReplica(t *testing.T) *replica {
 	r := &replica{drainer: Must(shed.NewDrainer(shed.DrainerConfig{Delay: time.Second}))}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/readyz", r.drainer.Ready)
-	mux.Handle("/", sleeping(20*ms))
+	mux.Handle("/", Sleeping(20*ms))
 	r.Server = httptest.NewServer(r.drainer.Handler(mux))
 	t.Cleanup(r.Close)
 	r.ready.Store(true)

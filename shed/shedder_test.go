@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -26,10 +25,6 @@ import (
 )
 
 const ms = time.Millisecond
-
-func sleeping(d time.Duration) http.Handler {
-	return http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(d) })
-}
 
 // pooled is 10 connections of 20 ms each, so 500 requests a second.
 func pooled() http.Handler {
@@ -72,18 +67,11 @@ func get(line string, headers ...string) func(int) *http.Request {
 	return func(int) *http.Request { return r.WithContext(context.Background()) }
 }
 
-func reasonOf(err error) scupper.Reason {
-	if rej, ok := errors.AsType[*scupper.Rejection](err); ok {
-		return rej.Reason
-	}
-	return 0
-}
-
 func TestZeroConfigShedsOnlyTheRoutesOfAFullPool(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		events, mux := new(Events), http.NewServeMux()
 		mux.Handle("/api/v1/search/", pooled())
-		mux.Handle("/api/v1/pages/", sleeping(5*ms))
+		mux.Handle("/api/v1/pages/", Sleeping(5*ms))
 		s := Must(shed.New(shed.Config{Options: scupper.Options{Observer: events}}))
 		h := s.Handler(mux)
 		flood := stream(h, ms/2, 3*time.Second, func(n int) *http.Request { return Request("GET /api/v1/search/" + strconv.Itoa(n)) })
@@ -158,7 +146,7 @@ func TestCeilingIsNeverPassed(t *testing.T) {
 		Parallel(100, func(i int) {
 			permit, err := s.Acquire(scupper.WithPriority(t.Context(), scupper.Priority(i%5-2)), shed.Work{})
 			if err != nil {
-				Equal(t, "reason", reasonOf(err), scupper.ReasonOverloaded)
+				Equal(t, "reason", ReasonOf(err), scupper.ReasonOverloaded)
 				Equal(t, "waited at most 250 ms", time.Since(began) <= 250*ms, true)
 				return
 			}
@@ -212,14 +200,14 @@ func TestWorkThatCannotBeOfUseNeverStarts(t *testing.T) {
 			permit.Release()
 			return err
 		}
-		Equal(t, "already late", reasonOf(acquire(0)), scupper.ReasonDeadline)
+		Equal(t, "already late", ReasonOf(acquire(0)), scupper.ReasonDeadline)
 		for range 10 {
 			Equal(t, "error", acquire(time.Second), nil)
 		}
-		Equal(t, "too little time", reasonOf(acquire(90*ms)), scupper.ReasonDeadline)
+		Equal(t, "too little time", ReasonOf(acquire(90*ms)), scupper.ReasonDeadline)
 		go func() { _ = acquire(time.Second) }()
 		synctest.Wait()
-		Equal(t, "too little time after waiting", reasonOf(acquire(150*ms)), scupper.ReasonDeadline)
+		Equal(t, "too little time after waiting", ReasonOf(acquire(150*ms)), scupper.ReasonDeadline)
 
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(ms, cancel)
@@ -303,7 +291,7 @@ func TestSignalLowersTheCeilingUntilItClears(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var pressed atomic.Bool
 		pressed.Store(true)
-		h := Must(shed.New(shed.Config{Signals: []shed.Signal{pressed.Load}})).Handler(sleeping(50 * ms))
+		h := Must(shed.New(shed.Config{Signals: []shed.Signal{pressed.Load}})).Handler(Sleeping(50 * ms))
 		if served := stream(h, 5*ms, 3*time.Second, get("GET /"))(); served < 5 || served > 20 {
 			t.Errorf("%v%% served under the signal, want a trickle", served)
 		}
@@ -354,7 +342,7 @@ func TestIdleShedderOwnsNoGoroutine(t *testing.T) {
 }
 
 func TestShedderMadeOutsideABubbleWorksInside(t *testing.T) {
-	h := Must(shed.New(shed.Config{})).Handler(sleeping(time.Second))
+	h := Must(shed.New(shed.Config{})).Handler(Sleeping(time.Second))
 	for range 2 {
 		synctest.Test(t, func(t *testing.T) {
 			Parallel(20, func(int) { Equal(t, "status", Serve(h, Request("GET /")).Code, 200) })

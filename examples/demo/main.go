@@ -9,6 +9,7 @@ import (
 	"log"
 	"log/slog"
 	"net"
+	"net/http/httptest"
 	"net/netip"
 	"os"
 	"time"
@@ -39,7 +40,7 @@ func (s *scene) play(out io.Writer, length time.Duration) error {
 	for i, take := range s.takes {
 		go func() {
 			var err error
-			results[i], err = run(take.config, s.groups, length)
+			results[i], err = s.run(take.config, length)
 			done <- err
 		}()
 	}
@@ -56,7 +57,7 @@ func (s *scene) play(out io.Writer, length time.Duration) error {
 	for i, take := range s.takes {
 		fmt.Fprintf(out, "\n%-24s %8s %8s %8s %10s %8s\n", take.title, "requests", "served", "refused", "timed out", "p99")
 		for _, group := range s.groups {
-			samples, p99 := results[i][group.Name].Between(floodStart, length), "-"
+			samples, p99 := results[i][group.Name].Between(troubleStart, length), "-"
 			if latency := samples.Quantile(0.99); latency > 0 {
 				p99 = fmt.Sprintf("%d ms", latency.Milliseconds())
 			}
@@ -69,10 +70,17 @@ func (s *scene) play(out io.Writer, length time.Duration) error {
 }
 
 // run opens a shop and sends the groups at it.
-func run(config service.Config, groups []load.Group, length time.Duration) (map[string]load.Samples, error) {
+func (s *scene) run(config service.Config, length time.Duration) (map[string]load.Samples, error) {
 	// Every user is on loopback, so each gives an address as a proxy would.
 	config.Proxies = keyfunc.Proxies{Header: "X-Forwarded-For", Trusted: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}}
 	config.Password, config.Secret, config.Logger = "unused", secret, slog.New(slog.DiscardHandler)
+	recommender := new(service.Recommender)
+	dependency := httptest.NewServer(recommender)
+	defer dependency.Close()
+	config.Recommender = dependency.URL
+	if s.fault != nil {
+		defer time.AfterFunc(troubleStart, func() { s.fault(recommender) }).Stop()
+	}
 	shop, err := service.New(config)
 	if err != nil {
 		return nil, err
@@ -84,5 +92,5 @@ func run(config service.Config, groups []load.Group, length time.Duration) (map[
 	}
 	go func() { _ = shop.Public.Serve(listener) }() // until closed
 	defer shop.Public.Close()
-	return load.Run(context.Background(), load.Plan{Addr: listener.Addr().String(), Length: length, Deadline: patience, Groups: groups})
+	return load.Run(context.Background(), load.Plan{Addr: listener.Addr().String(), Length: length, Deadline: patience, Groups: s.groups})
 }

@@ -21,7 +21,7 @@ func TestEveryScenePrintsARowForEachGroupAndTake(t *testing.T) {
 }
 
 func TestRateLimitsRefuseOnlyTheFlood(t *testing.T) {
-	results := Must(run(service.Config{Without: service.Shedder}, scenes[0].groups, floodStart+time.Second))
+	results := Must(scenes[0].run(service.Config{Without: service.Shedder}, troubleStart+time.Second))
 	for name, samples := range results {
 		limited := samples.Percent(func(s load.Sample) bool { return s.Status == 429 })
 		Equal(t, name+" is limited", limited > 0, name == "flooding")

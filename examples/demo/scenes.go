@@ -14,6 +14,7 @@ type scene struct {
 	title, story string
 	groups       []load.Group
 	takes        []take
+	fault        func(*service.Recommender) // what breaks when the trouble starts
 }
 
 type take struct {
@@ -31,6 +32,12 @@ var scenes = []scene{{
 	story:  "They send 6 times what the database can take, each under its rate limit.",
 	groups: []load.Group{browsing, paying, flood(1500, 250)},
 	takes:  []take{{"With rate limits only", service.Config{Without: service.Shedder}}, {"With the shedder too", service.Config{}}},
+}, {
+	title:  "THE RECOMMENDATIONS SERVICE HANGS",
+	story:  "The page that calls it holds a database connection meanwhile.",
+	groups: []load.Group{browsing, paying, related},
+	takes:  []take{{"Without scupper", service.Config{Without: service.AllGuards}}, {"With breaker, bulkhead", service.Config{}}},
+	fault:  func(recommender *service.Recommender) { recommender.Hung.Store(true) },
 }}
 
 var secret = []byte(rand.Text())
@@ -41,10 +48,14 @@ func from(network, n int) []string {
 }
 
 // The normal users start first.
-const floodStart = time.Second
+const troubleStart = time.Second
 
 var browsing = load.Group{Name: "browsing", Rate: 100, Request: func(n int) load.Request {
 	return load.Request{Method: "GET", Path: fmt.Sprint("/products/", 1+n%6), Header: from(0, n%100)}
+}}
+
+var related = load.Group{Name: "recommendations", Rate: 100, Request: func(n int) load.Request {
+	return load.Request{Method: "GET", Path: fmt.Sprintf("/products/%d/related", 1+n%6), Header: from(0, n%100)}
 }}
 
 var paying = load.Group{Name: "paying", Rate: 25, Request: func(n int) load.Request {
@@ -53,7 +64,7 @@ var paying = load.Group{Name: "paying", Rate: 25, Request: func(n int) load.Requ
 }}
 
 func flood(rate float64, clients int) load.Group {
-	return load.Group{Name: "flooding", Rate: rate, From: floodStart, Request: func(n int) load.Request {
+	return load.Group{Name: "flooding", Rate: rate, From: troubleStart, Request: func(n int) load.Request {
 		return load.Request{Method: "GET", Path: "/search?q=anchor", Header: from(1, n%clients)}
 	}}
 }

@@ -12,6 +12,8 @@ import (
 	"flag"
 	"log"
 	"log/slog"
+	"net"
+	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
@@ -47,6 +49,14 @@ func run() error {
 		config.Redis = redis.NewClient(&redis.Options{Addr: *redisAddr})
 		defer config.Redis.Close()
 	}
+	recommender, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	defer recommender.Close()
+	go func() { _ = http.Serve(recommender, new(service.Recommender)) }() // until closed
+	config.Recommender = "http://" + recommender.Addr().String()
+
 	shop, err := service.New(config)
 	if err != nil {
 		return err

@@ -71,6 +71,17 @@ func (b *Base) Emit(e scupper.Event) {
 	}
 }
 
+// Outcome returns the kind of a decision's event.
+func Outcome(refused, shadow bool) scupper.EventKind {
+	switch {
+	case !refused:
+		return scupper.EventAdmitted
+	case shadow:
+		return scupper.EventShadowRefused
+	}
+	return scupper.EventRefused
+}
+
 // Refuse answers r with rej. It allocates only if something keeps the rejection.
 func (b *Base) Refuse(w http.ResponseWriter, r *http.Request, rej *scupper.Rejection) {
 	if record := scupper.RecordOf(w); record != nil {
@@ -84,8 +95,8 @@ func (b *Base) Refuse(w http.ResponseWriter, r *http.Request, rej *scupper.Rejec
 	b.options.Reject(w, r, new(*rej))
 }
 
-// EmitDetached is Emit for a goroutine of the guard's own, on which an observer's
-// panic would end the program.
+// EmitDetached is Emit for places where an observer's panic would end the program
+// or strand a permit. It logs the panic.
 func (b *Base) EmitDetached(e scupper.Event) {
 	defer func() {
 		if value := recover(); value != nil {

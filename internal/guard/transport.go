@@ -2,9 +2,12 @@ package guard
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/scupper-go/scupper"
 )
 
 // Transport is the outside of every guard's RoundTripper.
@@ -38,7 +41,23 @@ func Unsent(r *http.Request, err error) (*http.Response, error) {
 	if r.Body != nil {
 		_ = r.Body.Close()
 	}
+	if r.Response != nil && Refused(err) {
+		err = afterRedirect{err.Error()}
+	}
 	return nil, err
+}
+
+// afterRedirect is the refusal of a redirect. It is not a Rejection, which would
+// tell the caller that its own request was never sent.
+type afterRedirect struct{ refusal string }
+
+func (e afterRedirect) Error() string { return "following a redirect: " + e.refusal }
+
+// Refused reports whether err is a guard's refusal.
+func Refused(err error) bool {
+	_, refused := errors.AsType[*scupper.Rejection](err)
+	_, redirected := errors.AsType[afterRedirect](err)
+	return refused || redirected
 }
 
 // Host returns the server that an outgoing request is for, spelled one way:

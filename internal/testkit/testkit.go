@@ -3,6 +3,8 @@ package testkit
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -142,4 +144,35 @@ func (l *Log) String() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.text.String()
+}
+
+// ReasonOf returns the reason of the refusal in err, or zero.
+func ReasonOf(err error) scupper.Reason {
+	if rej, ok := errors.AsType[*scupper.Rejection](err); ok {
+		return rej.Reason
+	}
+	return 0
+}
+
+// Sleeping answers 200 after a time.
+func Sleeping(d time.Duration) http.Handler {
+	return http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(d) })
+}
+
+// Direct is a transport that calls a handler, with no socket between.
+func Direct(h http.Handler) RoundTripper {
+	return func(r *http.Request) (*http.Response, error) {
+		w := Serve(h, r)
+		if r.Context().Err() != nil {
+			return nil, context.Cause(r.Context())
+		}
+		return w.Result(), nil
+	}
+}
+
+// Panics reports whether f panics.
+func Panics(f func()) (panicked bool) {
+	defer func() { panicked = recover() != nil }()
+	f()
+	return false
 }

@@ -25,6 +25,9 @@ var products = []product{
 type catalogue struct {
 	db     *database
 	orders atomic.Int64
+
+	recommender string
+	client      *http.Client
 }
 
 func (c *catalogue) list(w http.ResponseWriter, r *http.Request) {

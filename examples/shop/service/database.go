@@ -20,12 +20,17 @@ type database struct{ pool chan struct{} }
 func newDatabase() *database { return &database{pool: make(chan struct{}, poolSize)} }
 
 func (db *database) query(ctx context.Context, takes time.Duration) error {
+	return db.transaction(ctx, func() { time.Sleep(takes) })
+}
+
+// transaction holds a connection while work runs.
+func (db *database) transaction(ctx context.Context, work func()) error {
 	select {
 	case db.pool <- struct{}{}:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 	defer func() { <-db.pool }()
-	time.Sleep(takes)
+	work()
 	return nil
 }

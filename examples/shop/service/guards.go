@@ -8,9 +8,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/breaker"
+	"github.com/scupper-go/scupper/bulkhead"
 	"github.com/scupper-go/scupper/keyfunc"
 	"github.com/scupper-go/scupper/metrics"
 	"github.com/scupper-go/scupper/ratelimit"
+	"github.com/scupper-go/scupper/retry"
 	"github.com/scupper-go/scupper/shed"
 	"github.com/scupper-go/scupper/store"
 	"github.com/scupper-go/scupper/store/redisstore"
@@ -19,9 +22,10 @@ import (
 type middleware = func(http.Handler) http.Handler
 
 type guards struct {
-	front    middleware // before authentication
-	login    middleware // around it
-	customer middleware // after it
+	front    middleware        // before authentication
+	login    middleware        // around it
+	customer middleware        // after it
+	outgoing http.RoundTripper // to the recommender
 	drainer  *shed.Drainer
 	close    func() error
 }
@@ -62,7 +66,7 @@ func newGuards(config Config, mux *http.ServeMux, registry prometheus.Registerer
 	visitors, err1 := ratelimit.New(ratelimit.Config{
 		Name: "visitors", Options: options, Store: buckets, Route: route,
 		Rules: []ratelimit.Rule{
-			{Name: "browse", Key: ip, Routes: []string{routeProducts, routeProduct, keyfunc.Unmatched}, Limit: ratelimit.Limit{Count: 20, Per: time.Second, Burst: 40}},
+			{Name: "browse", Key: ip, Routes: []string{routeProducts, routeProduct, routeRelated, keyfunc.Unmatched}, Limit: ratelimit.Limit{Count: 20, Per: time.Second, Burst: 40}},
 			{Name: "search", Key: ip, Routes: []string{routeSearch}, Limit: ratelimit.Limit{Count: 10, Per: time.Second, Burst: 15}},
 			{Name: "checkout", Key: ip, Routes: []string{routeCheckout}, Limit: ratelimit.Limit{Count: 5, Per: time.Second, Burst: 10}},
 			{Name: "login", Key: ip, Routes: []string{routeLogin}, Limit: ratelimit.Limit{Count: 20, Per: time.Minute}},
@@ -85,11 +89,17 @@ func newGuards(config Config, mux *http.ServeMux, registry prometheus.Registerer
 		Options: options, Route: route, Default: time.Second, Routes: map[string]time.Duration{routeCheckout: 3 * time.Second},
 	})
 	shedder, err5 := shed.New(shed.Config{Options: options, Key: ip, Priority: priority})
-	if err := errors.Join(err1, err2, err3, err4, err5); err != nil {
+
+	// The recommender may hold at most 4 of the database's 10 connections.
+	retrier, err6 := retry.New(retry.Config{Options: options, BaseDelay: 10 * time.Millisecond})
+	circuit, err7 := breaker.New(breaker.Config{Name: "recommender", Options: options})
+	compartment, err8 := bulkhead.New(bulkhead.Config{Name: "recommender-calls", Options: options, MaxConcurrent: 4})
+	if err := errors.Join(err1, err2, err3, err4, err5, err6, err7, err8); err != nil {
 		return nil, errors.Join(err, g.close())
 	}
 	shedder.SetShadow(config.Without == Shedder)
 	g.front = scupper.Chain(g.front, deadlines.Handler, shedder.Handler, visitors.Handler)
+	g.outgoing = retrier.Transport(deadlines.Transport(circuit.Transport(compartment.Transport(nil))))
 	g.login, g.customer = logins.Handler, customers.Handler
 	return g, nil
 }

@@ -17,13 +17,14 @@ import (
 
 // Config configures a [Shop].
 type Config struct {
-	Redis      redis.UniversalClient // nil keeps the guards' state in memory
-	Proxies    keyfunc.Proxies
-	Password   string // of every account
-	Secret     []byte // signs sessions; replicas must share it
-	DrainDelay time.Duration
-	Logger     *slog.Logger
-	Without    Protection // left out, for comparison
+	Redis       redis.UniversalClient // nil keeps the guards' state in memory
+	Proxies     keyfunc.Proxies
+	Recommender string // the URL of a [Recommender]
+	Password    string // of every account
+	Secret      []byte // signs sessions; replicas must share it
+	DrainDelay  time.Duration
+	Logger      *slog.Logger
+	Without     Protection // left out, for comparison
 }
 
 // Protection names guards that a shop can run without.
@@ -56,12 +57,13 @@ func New(config Config) (*Shop, error) {
 	if err != nil {
 		return nil, err
 	}
-	catalogue := &catalogue{db: newDatabase()}
+	catalogue := &catalogue{db: newDatabase(), recommender: config.Recommender, client: &http.Client{Transport: g.outgoing}}
 
 	mux.HandleFunc(routeHealth, func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc(routeReady, g.drainer.Ready)
 	mux.HandleFunc(routeProducts, catalogue.list)
 	mux.HandleFunc(routeProduct, catalogue.show)
+	mux.HandleFunc(routeRelated, catalogue.related)
 	mux.HandleFunc(routeSearch, catalogue.search)
 	mux.Handle(routeLogin, g.login(http.HandlerFunc(accounts.login)))
 	mux.Handle(routeCheckout, accounts.require(g.customer(http.HandlerFunc(catalogue.checkout))))
@@ -77,6 +79,7 @@ const (
 	routeReady    = "GET /readyz"
 	routeProducts = "GET /products"
 	routeProduct  = "GET /products/{id}"
+	routeRelated  = "GET /products/{id}/related"
 	routeSearch   = "GET /search"
 	routeLogin    = "POST /login"
 	routeCheckout = "POST /checkout"

@@ -1,0 +1,90 @@
+package breaker
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/guard"
+)
+
+// Permit is leave to make one call. Do not copy it.
+type Permit struct {
+	call call
+	ctx  context.Context
+}
+
+// Acquire asks the key's circuit for leave to make a call. If it may not be made,
+// the error is a *[scupper.Rejection].
+func (b *Breaker) Acquire(ctx context.Context, key string) (permit Permit, err error) {
+	if retryAfter := b.start(&permit.call, key, nil, nil); retryAfter > 0 {
+		return Permit{}, new(b.rejection(retryAfter))
+	}
+	permit.ctx = ctx
+	return permit, nil
+}
+
+// Done reports how the call ended. Call it in a defer; further calls do nothing.
+func (p *Permit) Done(err error) { p.call.end(p.ctx, 0, err) }
+
+// start begins a call, or returns the Retry-After of its refusal. Without HTTP, w
+// and r are nil.
+func (b *Breaker) start(call *call, key string, w http.ResponseWriter, r *http.Request) time.Duration {
+	shadow := b.base.Shadow()
+	retryAfter := b.circuit(key).start(call, shadow)
+	if b.base.Observed() {
+		event := scupper.Event{Kind: guard.Outcome(retryAfter > 0, shadow), Key: key}
+		if retryAfter > 0 {
+			if event.Reason, event.Duration = scupper.ReasonBreakerOpen, retryAfter; r != nil {
+				event.Route = guard.Route(nil, w, r)
+			}
+		}
+		b.base.EmitDetached(event)
+	}
+	if shadow {
+		return 0
+	}
+	return retryAfter
+}
+
+func (b *Breaker) rejection(retryAfter time.Duration) scupper.Rejection {
+	return scupper.Rejection{Guard: b.base.Name, Reason: scupper.ReasonBreakerOpen, Status: http.StatusServiceUnavailable, RetryAfter: retryAfter}
+}
+
+// end judges a call by its status, which is zero if there was none, and its error.
+func (call *call) end(ctx context.Context, status int, err error) {
+	if c := call.circuit; c != nil {
+		c.finish(call, c.judge(ctx, status, err))
+	}
+}
+
+// ignore ends a call that says nothing of the dependency.
+func (call *call) ignore(v verdict) {
+	if c := call.circuit; c != nil {
+		c.finish(call, v)
+	}
+}
+
+var errPanic = errors.New("breaker: the call panicked")
+
+func (p *policy) judge(ctx context.Context, status int, err error) verdict {
+	bad := failure
+	if err != nil || status >= http.StatusInternalServerError {
+		// http.Client.Timeout can end a call just before its context knows.
+		deadline, limited := ctx.Deadline()
+		switch {
+		case guard.Refused(err):
+			return refusal
+		case limited && time.Until(deadline) <= 0, errors.Is(context.Cause(ctx), context.DeadlineExceeded):
+			bad = timeout
+		case ctx.Err() != nil, errors.Is(err, context.Canceled):
+			return nothing
+		}
+	}
+	if p.IsFailure(status, err) {
+		return bad
+	}
+	return success
+}

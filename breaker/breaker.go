@@ -1,0 +1,183 @@
+package breaker
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/evict"
+	"github.com/scupper-go/scupper/internal/guard"
+)
+
+// maxCircuits bounds the table. Closed circuits that were used least lately go first.
+const maxCircuits = 4096
+
+// Breaker is a set of circuits with one configuration. It is safe for concurrent
+// use, owns no goroutine while idle and needs no closing.
+type Breaker struct {
+	base   *guard.Base
+	policy *policy
+	clock  clock
+	first  atomic.Pointer[circuit] // most breakers have only this one
+
+	mu       sync.RWMutex
+	circuits map[string]*circuit
+	forced   State                                  // of new circuits
+	evicted  [scupper.EventShadowRefused + 1]uint64 // their counts
+}
+
+// New returns a breaker, or an error that names the bad field.
+func New(config Config) (*Breaker, error) {
+	base, err := guard.New("breaker", config.Name, false, config.Options)
+	if err != nil {
+		return nil, fmt.Errorf("breaker: %w", err)
+	}
+	if err := config.check(); err != nil {
+		return nil, fmt.Errorf("breaker: Config.%w", err)
+	}
+	b := &Breaker{base: base, policy: newPolicy(config), circuits: map[string]*circuit{}}
+	b.clock.start = time.Now().Add(-time.Hour) // so that no time is zero
+	return b, nil
+}
+
+func (b *Breaker) circuit(key string) *circuit {
+	if c := b.first.Load(); c != nil && c.key == key {
+		return c
+	}
+	b.mu.RLock()
+	c := b.circuits[key]
+	b.mu.RUnlock()
+	if c != nil {
+		return c
+	}
+	return b.add(key)
+}
+
+func (b *Breaker) add(key string) *circuit {
+	var touched []*circuit // with changes to report, once no lock is held
+	defer func() {
+		for _, c := range touched {
+			c.inspect()
+		}
+	}()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if c := b.circuits[key]; c != nil {
+		return c
+	}
+	if len(b.circuits) >= maxCircuits {
+		gone := evict.Cheapest(b.circuits, (*circuit).worth)
+		b.first.CompareAndSwap(gone, nil)
+		gone.mu.Lock()
+		gone.enter(StateClosed, "")
+		gone.era++ // so that its calls cannot open it again
+		for kind, n := range gone.counts {
+			b.evicted[kind] += n
+		}
+		gone.mu.Unlock()
+		touched = append(touched, gone)
+	}
+	c := &circuit{policy: b.policy, breaker: b, key: strings.Clone(key), era: 1}
+	c.clear(b.clock.exact())
+	c.enter(b.forced, "")
+	touched = append(touched, c)
+	b.circuits[c.key] = c
+	b.first.CompareAndSwap(nil, c)
+	return c
+}
+
+func (c *circuit) worth() float64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return float64(c.state)*1e18 + float64(c.lastUse)
+}
+
+// All stands for every key, now and to come, in ForceOpen, ForceClosed and Reset.
+const All = "*"
+
+// ForceOpen refuses all calls for a key until Reset.
+func (b *Breaker) ForceOpen(key string) { b.set(key, StateForcedOpen) }
+
+// ForceClosed lets all calls for a key through until Reset.
+func (b *Breaker) ForceClosed(key string) { b.set(key, StateForcedClosed) }
+
+// Reset closes a key's circuit, and forgets its calls.
+func (b *Breaker) Reset(key string) { b.set(key, StateClosed) }
+
+func (b *Breaker) set(key string, state State) {
+	var circuits []*circuit
+	if key == All {
+		b.mu.Lock()
+		b.forced, circuits = state, slices.Collect(maps.Values(b.circuits))
+		b.mu.Unlock()
+	} else {
+		circuits = append(circuits, b.circuit(key))
+	}
+	for _, c := range circuits {
+		c.mu.Lock()
+		c.enter(state, "")
+		c.clear(b.clock.exact())
+		c.era, c.openings, c.pace = c.era+1, 0, pace{}
+		c.unlock()
+	}
+}
+
+// State returns the state of a key's circuit. On a Transport the key is the host
+// in lower case, with its port unless that is the scheme's own.
+func (b *Breaker) State(key string) State {
+	b.mu.RLock()
+	c, state := b.circuits[key], b.forced
+	b.mu.RUnlock()
+	if c != nil {
+		state, _ = c.inspect()
+	}
+	return state
+}
+
+func (c *circuit) inspect() (State, [scupper.EventShadowRefused + 1]uint64) {
+	c.mu.Lock()
+	defer c.unlock()
+	c.advance(c.now())
+	return c.state, c.counts
+}
+
+// SetShadow switches shadow mode, in which circuits open and close as usual but
+// refuse nothing.
+func (b *Breaker) SetShadow(on bool) { b.base.SetShadow(on) }
+
+// Stats describes a [Breaker].
+type Stats struct {
+	Name   string
+	Shadow bool
+
+	// Each decision since the breaker was made counts as one of these.
+	Admitted, Refused, ShadowRefused uint64
+
+	// Circuits is the number kept, and NotClosed the state of each that is not closed.
+	Circuits  int
+	NotClosed map[string]State
+}
+
+// Stats returns the breaker's current figures.
+func (b *Breaker) Stats() Stats {
+	b.mu.RLock()
+	circuits, totals := slices.Collect(maps.Values(b.circuits)), b.evicted
+	b.mu.RUnlock()
+	stats := Stats{Name: b.base.Name, Shadow: b.base.Shadow(), Circuits: len(circuits), NotClosed: map[string]State{}}
+	for _, c := range circuits {
+		state, counts := c.inspect()
+		for kind, n := range counts {
+			totals[kind] += n
+		}
+		if state != StateClosed {
+			stats.NotClosed[c.key] = state
+		}
+	}
+	stats.Admitted, stats.Refused, stats.ShadowRefused = totals[scupper.EventAdmitted], totals[scupper.EventRefused], totals[scupper.EventShadowRefused]
+	return stats
+}

@@ -1,0 +1,119 @@
+package breaker
+
+import (
+	"io"
+	"net/http"
+	"sync"
+
+	"github.com/scupper-go/scupper"
+)
+
+// Handler stops calling next while it is failing, and answers with 503 or the
+// fallback. A request is timed from the last read of its body to the headers of its
+// response, so neither a slow client nor an open stream counts against next.
+func (b *Breaker) Handler(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if b.base.Skips(r) {
+			next.ServeHTTP(w, r)
+			return
+		}
+		key := ""
+		if b.policy.Key != nil {
+			key = b.policy.Key(r)
+		}
+		e := exchanges.Get().(*exchange)
+		if retryAfter := b.start(&e.call, key, w, r); retryAfter > 0 {
+			exchanges.Put(e)
+			b.refuse(w, r, b.rejection(retryAfter))
+			return
+		}
+		if e.timedBody = r.ContentLength != 0 && r.Body != nil && e.call.circuit != nil; e.timedBody {
+			r = r.WithContext(r.Context())
+			r.Body = &timedBody{r.Body, &e.call}
+		}
+		w, e.record = scupper.Track(w)
+		e.request, e.outer = r, e.record.Watch(e)
+		defer e.end()
+		next.ServeHTTP(w, r)
+		e.returned = true
+	})
+}
+
+func (b *Breaker) refuse(w http.ResponseWriter, r *http.Request, rej scupper.Rejection) {
+	if b.policy.Fallback == nil {
+		b.base.Refuse(w, r, &rej)
+		return
+	}
+	scupper.RecordOf(w).SetRejection(new(rej))
+	b.policy.Fallback.ServeHTTP(w, r)
+}
+
+// exchange is a request that a circuit is judging.
+type exchange struct {
+	call    call
+	request *http.Request
+	record  *scupper.Record
+	outer   scupper.Watcher
+
+	judged, returned, timedBody bool
+}
+
+var exchanges = sync.Pool{New: func() any { return new(exchange) }}
+
+// Progressed implements [scupper.Watcher].
+func (e *exchange) Progressed() {
+	if e.record.Status() != 0 || e.record.Stream() {
+		e.judge(nil)
+	}
+	if e.outer != nil {
+		e.outer.Progressed()
+	}
+}
+
+func (e *exchange) judge(err error) {
+	if e.judged {
+		return
+	}
+	e.judged = true
+	switch ctx, status := e.request.Context(), e.record.Status(); {
+	case e.record.Rejection() != nil:
+		e.call.ignore(refusal)
+	case status != 0 || err != nil:
+		e.call.end(ctx, status, err)
+	case e.record.Stream():
+		e.call.ignore(nothing)
+	case ctx.Err() != nil: // it wrote nothing because it was cut short
+		e.call.end(ctx, 0, ctx.Err())
+	default:
+		e.call.end(ctx, http.StatusOK, nil)
+	}
+}
+
+func (e *exchange) end() {
+	e.record.Watch(e.outer)
+	if e.returned {
+		e.judge(nil)
+	} else {
+		e.judge(errPanic)
+	}
+	if !e.timedBody { // which another goroutine may still be reading
+		*e = exchange{}
+		exchanges.Put(e)
+	}
+}
+
+// timedBody keeps the time spent waiting for an upload out of a call's.
+type timedBody struct {
+	io.ReadCloser
+	call *call
+}
+
+func (b *timedBody) Read(p []byte) (int, error) {
+	b.call.circuit.pause(b.call)
+	n, err := b.ReadCloser.Read(p)
+	if err != nil && err != io.EOF { // the client's fault, whatever the handler answers
+		b.call.ignore(nothing)
+	}
+	b.call.circuit.resume(b.call)
+	return n, err
+}

@@ -1,0 +1,109 @@
+package bulkhead
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/keyfunc"
+	"github.com/scupper-go/scupper/store"
+)
+
+// Config configures a [Bulkhead]. The zero value is a cap of 100 with no queue.
+type Config struct {
+	// Name identifies the bulkhead in events and in the store. It is required with
+	// a Store; otherwise empty means "bulkhead".
+	Name string
+
+	Options scupper.Options
+
+	// MaxConcurrent caps the work in progress in this process. Zero means 100.
+	MaxConcurrent int
+
+	// MaxQueue is how many may wait for a place, and MaxWait for how long. With
+	// neither, nobody waits. With one, the other defaults to MaxConcurrent or to
+	// one second.
+	MaxQueue int
+	MaxWait  time.Duration
+
+	// Priority orders the queue. Nil means the priority set by a guard further out
+	// or with [scupper.WithPriority].
+	Priority func(*http.Request) scupper.Priority
+
+	// Key names a request's compartment. It needs PerKey, Guaranteed or FleetMax.
+	// Nil means the host on a Transport. On a Handler it means [keyfunc.Peer] with
+	// PerKey or Guaranteed, and otherwise one compartment for all.
+	Key keyfunc.Func
+
+	// PerKey caps each compartment. Zero means no cap but MaxConcurrent.
+	PerKey int
+
+	// Guaranteed is the share of each compartment. One may borrow beyond it, but
+	// must leave free the unused shares of those active in the last ten seconds and
+	// one more for a newcomer, up to half of MaxConcurrent. Zero means no shares.
+	Guaranteed int
+
+	// FleetMax caps each compartment across all the processes that share Store.
+	FleetMax int
+	Store    store.Leases
+
+	// LeaseTTL is how long a crashed process keeps its places. Leases are renewed
+	// while the work runs. Zero means 15 seconds.
+	LeaseTTL time.Duration
+
+	// Outage says what to do while Store is failing. The default,
+	// [store.PolicyLocal], holds each process to Fallback or, if that is zero, to
+	// FleetMax divided by Replicas and at least 1.
+	Outage   store.Policy
+	Fallback int
+
+	// Replicas is the number of processes that share FleetMax. Zero means as many
+	// as were last seen through the Store, or 1 if it has never said.
+	Replicas int
+}
+
+// Size is the settings that [Bulkhead.Resize] can change. They are as in [Config].
+type Size struct{ MaxConcurrent, PerKey, Guaranteed, FleetMax int }
+
+func (c *Config) size() Size {
+	return Size{cmp.Or(c.MaxConcurrent, 100), c.PerKey, c.Guaranteed, c.FleetMax}
+}
+
+func (s Size) check(hasStore bool) error {
+	switch {
+	case s.MaxConcurrent < 0:
+		return fmt.Errorf("MaxConcurrent is %d, must not be negative", s.MaxConcurrent)
+	case s.PerKey < 0:
+		return fmt.Errorf("PerKey is %d, must not be negative", s.PerKey)
+	case s.Guaranteed < 0 || s.Guaranteed > min(s.MaxConcurrent, cmp.Or(s.PerKey, s.MaxConcurrent)):
+		return fmt.Errorf("Guaranteed is %d, must be from 0 to MaxConcurrent and PerKey", s.Guaranteed)
+	case s.FleetMax < 0 || s.FleetMax > 0 != hasStore:
+		return fmt.Errorf("FleetMax is %d, must be above zero with a Store and zero without", s.FleetMax)
+	}
+	return nil
+}
+
+func (s Size) compartmented() bool { return s.PerKey > 0 || s.Guaranteed > 0 || s.FleetMax > 0 }
+
+func (c *Config) check() error {
+	switch {
+	case c.MaxQueue < 0:
+		return fmt.Errorf("MaxQueue is %d, must not be negative", c.MaxQueue)
+	case c.MaxWait < 0:
+		return fmt.Errorf("MaxWait is %v, must not be negative", c.MaxWait)
+	case c.Key != nil && !c.size().compartmented():
+		return errors.New("Key has no effect without PerKey, Guaranteed or FleetMax")
+	case c.LeaseTTL != 0 && (c.LeaseTTL < 30*time.Millisecond || c.LeaseTTL > store.MaxTTL):
+		return fmt.Errorf("LeaseTTL is %v, must be from 30ms to 366 days", c.LeaseTTL)
+	case c.Outage > store.PolicyAllow:
+		return fmt.Errorf("Outage is %d, which is not one of the store.Policy constants", c.Outage)
+	case c.Fallback < 0:
+		return fmt.Errorf("Fallback is %d, must not be negative", c.Fallback)
+	case c.Replicas < 0:
+		return fmt.Errorf("Replicas is %d, must not be negative", c.Replicas)
+	}
+	return c.size().check(c.Store != nil)
+}

@@ -1,0 +1,46 @@
+package bulkhead_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"net/http"
+	"net/http/httptest"
+
+	"github.com/scupper-go/scupper/bulkhead"
+)
+
+func ExampleBulkhead_Acquire() {
+	reports, err := bulkhead.New(bulkhead.Config{MaxConcurrent: 10, PerKey: 1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, tenant := range []string{"a", "b", "a"} {
+		permit, err := reports.Acquire(context.Background(), tenant)
+		defer permit.Release()
+		fmt.Println(tenant, err)
+	}
+	// Output:
+	// a <nil>
+	// b <nil>
+	// a scupper: refused by bulkhead (key): bulkhead_full, retry after 1s
+}
+
+func ExampleBulkhead_Transport() {
+	perHost, err := bulkhead.New(bulkhead.Config{MaxConcurrent: 100, Guaranteed: 5})
+	if err != nil {
+		log.Fatal(err)
+	}
+	client := &http.Client{Transport: perHost.Transport(nil)}
+
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	if response, err := client.Get(server.URL); err == nil {
+		fmt.Println(perHost.Stats().InFlight)
+		_ = response.Body.Close()
+		fmt.Println(perHost.Stats().InFlight)
+	}
+	// Output:
+	// 1
+	// 0
+}

@@ -1,0 +1,49 @@
+package guard
+
+import (
+	"io"
+	"net/http"
+	"sync"
+)
+
+// AfterBody calls done, once, when a response's body has ended, failed or been
+// closed.
+func AfterBody(response *http.Response, done func()) {
+	if response.Body == nil || response.Body == http.NoBody {
+		done()
+		return
+	}
+	body := &watchedBody{ReadCloser: response.Body, done: done}
+	if upgraded, ok := response.Body.(io.Writer); ok {
+		body.duplex = true
+		response.Body = upgradedBody{body, upgraded}
+		return
+	}
+	response.Body = body
+}
+
+type watchedBody struct {
+	io.ReadCloser
+	duplex bool // the end of one direction is not the end
+	once   sync.Once
+	done   func()
+}
+
+func (b *watchedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil && !b.duplex {
+		b.once.Do(b.done)
+	}
+	return n, err
+}
+
+func (b *watchedBody) Close() error {
+	defer b.once.Do(b.done)
+	return b.ReadCloser.Close()
+}
+
+// upgradedBody is the body of a 101, which must stay writable.
+type upgradedBody struct {
+	*watchedBody
+	io.Writer
+}

@@ -1,0 +1,65 @@
+package retry
+
+import (
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// IsIdempotent reports whether RFC 9110 makes r's method safe to repeat, or r has
+// an Idempotency-Key.
+func IsIdempotent(r *http.Request) bool {
+	switch r.Method {
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
+		return true
+	}
+	return r.Header.Get("Idempotency-Key") != "" || r.Header.Get("X-Idempotency-Key") != ""
+}
+
+// IsRetryable reports true for 408, 429, 500, 502, 503 and 504, and for any error
+// but those that would only happen again: a bad certificate, an unknown host or a
+// malformed request.
+func IsRetryable(status int, err error) bool {
+	switch status {
+	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
+		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return true
+	}
+	return err != nil && !hopeless(err)
+}
+
+// hopelessTexts are of errors to which net/http and crypto/tls give no type.
+var hopelessTexts = []string{
+	"net/http: invalid ", "unsupported protocol scheme", "http: no Host in request URL", "http: invalid ",
+	"http: ContentLength=", "remote error: tls: ", "x509: ",
+}
+
+func hopeless(err error) bool {
+	_, certificate := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	dns, _ := errors.AsType[*net.DNSError](err)
+	text := err.Error()
+	return certificate || notTLS || dns != nil && dns.IsNotFound ||
+		slices.ContainsFunc(hopelessTexts, func(hopeless string) bool { return strings.Contains(text, hopeless) })
+}
+
+// unconnected reports whether err proves that nothing was sent.
+func unconnected(err error) bool {
+	op, _ := errors.AsType[*net.OpError](err)
+	return op != nil && (op.Op == "dial" || op.Op == "proxyconnect")
+}
+
+// Permanent marks an error that [Retrier.Do] must not retry. It returns nil for nil.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return permanent{err}
+}
+
+type permanent struct{ error }
+
+func (p permanent) Unwrap() error { return p.error }

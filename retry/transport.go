@@ -1,0 +1,132 @@
+package retry
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/header"
+)
+
+// Transport retries the calls that go through next, or through
+// [http.DefaultTransport] if next is nil. A request with a body is retried only if it
+// has GetBody. Retries carry a Retry-Attempt header, by which a shedder drops them
+// first.
+//
+// The caller gets the outcome of the last attempt that may have reached the server,
+// with its body readable. So a *[scupper.Rejection] means that none did.
+func (r *Retrier) Transport(next http.RoundTripper) http.RoundTripper {
+	key := r.config.Key
+	if key == nil {
+		key = guard.Host
+	}
+	return guard.NewTransport(next, func(next http.RoundTripper, request *http.Request) (*http.Response, error) {
+		if r.base.Skips(request) {
+			return next.RoundTrip(request)
+		}
+		account := r.config.Budget.account(key(request))
+		account.begun.Add(1)
+		defer account.ended.Add(1)
+		first := r.attempt(next, request)
+		if !r.worthRetrying(request, first) {
+			return first.response, first.err
+		}
+		last := r.retry(next, request, account, first)
+		return last.response, last.err
+	})
+}
+
+// outcome is what one attempt got.
+type outcome struct {
+	response *http.Response
+	err      error
+}
+
+func (o outcome) unsent() bool { return o.err != nil && (guard.Refused(o.err) || unconnected(o.err)) }
+
+func (r *Retrier) worthRetrying(request *http.Request, o outcome) bool {
+	status := 0
+	if o.err == nil {
+		status = o.response.StatusCode
+	} else if guard.Refused(o.err) {
+		return false
+	}
+	return r.config.Retryable(status, o.err) && (request.Body == nil || request.Body == http.NoBody || request.GetBody != nil) &&
+		(o.unsent() || r.config.Idempotent(request))
+}
+
+// retry makes the attempts after the first.
+func (r *Retrier) retry(next http.RoundTripper, request *http.Request, account *account, best outcome) outcome {
+	ctx := request.Context()
+	for made, latest := 1, best; ; made++ {
+		var asked time.Duration
+		if latest.err == nil {
+			asked, _ = header.RetryAfter(latest.response.Header, time.Now())
+		}
+		wait, again := r.decide(ctx, account, made, asked)
+		if !again {
+			return best
+		}
+		resume := time.Now().Add(wait)
+		if latest.err == nil {
+			detach(latest.response)
+		}
+		if guard.Sleep(ctx, time.Until(resume)) != nil || ctx.Err() != nil {
+			if ctx.Err() == context.Canceled {
+				return outcome{err: context.Cause(ctx)}
+			}
+			return best
+		}
+		repeated, err := repeat(request, made)
+		if err != nil {
+			return best
+		}
+		if latest = r.attempt(next, repeated); !latest.unsent() || best.unsent() {
+			best = latest
+		}
+		if !r.worthRetrying(request, latest) {
+			return best
+		}
+	}
+}
+
+// repeat returns a copy of a request with a fresh body, marked as a retry.
+func repeat(request *http.Request, retries int) (repeated *http.Request, err error) {
+	repeated = request.Clone(request.Context())
+	if repeated.Header == nil {
+		repeated.Header = http.Header{}
+	}
+	repeated.Header.Set(header.RetryAttempt, strconv.Itoa(retries))
+	if request.GetBody != nil {
+		repeated.Body, err = request.GetBody()
+	}
+	return repeated, err
+}
+
+var errAttemptTimeout = fmt.Errorf("retry: the attempt timed out: %w", context.DeadlineExceeded)
+
+func (r *Retrier) attempt(next http.RoundTripper, request *http.Request) outcome {
+	if r.config.AttemptTimeout == 0 {
+		response, err := next.RoundTrip(request)
+		return outcome{response, err}
+	}
+	// A deadline would also cut off the body, so the timer is one that can be stopped.
+	ctx, cancel := context.WithCancelCause(request.Context())
+	timer := time.AfterFunc(r.config.AttemptTimeout, func() { cancel(errAttemptTimeout) })
+	response, err := next.RoundTrip(request.WithContext(ctx))
+	if !timer.Stop() && !guard.Refused(err) {
+		if err == nil {
+			_ = response.Body.Close()
+		}
+		err = errAttemptTimeout
+	}
+	if err != nil {
+		cancel(nil)
+		return outcome{err: err}
+	}
+	guard.AfterBody(response, func() { cancel(nil) })
+	return outcome{response: response}
+}
