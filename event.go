@@ -15,6 +15,7 @@ const (
 	EventShadowRefused                      // the work would have been refused, but for shadow mode
 	EventStateChanged                       // a guard or store went from one state to another
 	EventStoreCall                          // a store finished a round trip, or failed to
+	EventServedStale                        // a kept response was sent; Rule says why
 )
 
 // String returns the kind's name, such as "shadow_refused".
@@ -30,6 +31,8 @@ func (k EventKind) String() string {
 		return "state_changed"
 	case EventStoreCall:
 		return "store_call"
+	case EventServedStale:
+		return "served_stale"
 	}
 	return "unknown"
 }

@@ -21,6 +21,7 @@ const (
 	ReasonBulkheadFull                       // as much is running as may
 	ReasonBreakerOpen                        // the dependency is failing
 	ReasonRetryBudget                        // too many calls are being retried
+	ReasonReadOnly                           // the service is taking no writes
 	reasonCount
 )
 
@@ -48,6 +49,7 @@ var reasons = [reasonCount]reasonText{
 	ReasonBulkheadFull:     {"bulkhead_full", http.StatusServiceUnavailable, "Too many such requests are in progress."},
 	ReasonBreakerOpen:      {"breaker_open", http.StatusServiceUnavailable, "Something that this request needs is failing."},
 	ReasonRetryBudget:      {"retry_budget", http.StatusServiceUnavailable, "Too many calls are being retried."},
+	ReasonReadOnly:         {"read_only", http.StatusServiceUnavailable, "The service is read-only for now."},
 }
 
 // String returns the reason's name, such as "rate_limited".

@@ -130,7 +130,7 @@ func TestOpenTimeGrowsAndIsForgotten(t *testing.T) {
 			}
 			time.Sleep(wait - 1)
 			r.is(breaker.StateOpen)
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			r.is(breaker.StateHalfOpen)
 			r.calls(2, 0, errDown)
 		}

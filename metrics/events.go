@@ -9,6 +9,7 @@ import (
 type eventMetrics struct {
 	decisions series[decisionKey, prometheus.Counter]
 	states    series[stateKey, stateSeries]
+	stale     series[[2]string, prometheus.Counter]
 	stores    series[string, storeSeries]
 }
 
@@ -53,6 +54,10 @@ func (m *eventMetrics) define(f *family) {
 		return stateKey{other, other}
 	}
 
+	stale := f.counter("stale_responses_total", "Kept responses sent in place of fresh ones.", "guard", "cause")
+	m.stale.resolve = func(k [2]string) prometheus.Counter { return stale.WithLabelValues(label(k[0]), label(k[1])) }
+	m.stale.overflow = func([2]string) [2]string { return [2]string{other, other} }
+
 	duration := f.histogram("store_duration_seconds", "Time taken by store operations that succeeded.", storeBuckets, "store")
 	errors := f.counter("store_errors_total", "Store operations that failed.", "store")
 	m.stores.resolve = func(name string) storeSeries {
@@ -76,6 +81,8 @@ func (m *Metrics) Observe(e scupper.Event) {
 		if to.entered.Inc(); to.current != nil {
 			to.current.Inc()
 		}
+	case scupper.EventServedStale:
+		m.stale.get([2]string{e.Guard, e.Rule}).Inc()
 	case scupper.EventStoreCall:
 		if s := m.stores.get(e.Guard); e.Err != nil {
 			s.errors.Inc()

@@ -45,6 +45,7 @@ func TestEvents(t *testing.T) {
 		{Kind: scupper.EventRefused, Guard: "api", Rule: "ip", Reason: scupper.ReasonRateLimited},
 		{Kind: scupper.EventShadowRefused, Guard: "api", Rule: "ip", Reason: scupper.ReasonRateLimited},
 		{Kind: scupper.EventStoreCall, Guard: "redis", Duration: 2 * time.Millisecond},
+		{Kind: scupper.EventServedStale, Guard: "degrade", Rule: "error"},
 		{Kind: scupper.EventStoreCall, Guard: "redis", Err: errors.New("down")},
 		{Kind: scupper.EventStateChanged, Guard: "api", From: scupper.StateNormal, To: scupper.StateFallback},
 	} {
@@ -55,7 +56,7 @@ func TestEvents(t *testing.T) {
 		`decisions_total{guard="api",outcome="refused",reason="rate_limited",rule="ip"} 1`,
 		`decisions_total{guard="api",outcome="shadow_refused",reason="rate_limited",rule="ip"} 1`,
 		`store_duration_seconds_sum{store="redis"} 0.002`, `store_errors_total{store="redis"} 1`,
-		`state{guard="api",state="fallback"} 1`)
+		`stale_responses_total{cause="error",guard="degrade"} 1`, `state{guard="api",state="fallback"} 1`)
 	m.Observe(scupper.Event{Kind: scupper.EventStateChanged, Guard: "api", From: scupper.StateFallback, To: scupper.StateNormal})
 	hasLines(t, scrape(), `state{guard="api",state="fallback"} 0`, `state_changes_total{guard="api",state="fallback"} 1`)
 }

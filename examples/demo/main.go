@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	runLength = 5 * time.Second
+	runLength = 4 * time.Second
 	patience  = 500 * time.Millisecond
 )
 
@@ -55,15 +55,15 @@ func (s *scene) play(out io.Writer, length time.Duration) error {
 		}
 	}
 	for i, take := range s.takes {
-		fmt.Fprintf(out, "\n%-24s %8s %8s %8s %10s %8s\n", take.title, "requests", "served", "refused", "timed out", "p99")
+		fmt.Fprintf(out, "\n%-24s %8s %8s %8s %10s %8s\n", take.title, "requests", "served", "refused", "failed", "p99")
 		for _, group := range s.groups {
 			samples, p99 := results[i][group.Name].Between(troubleStart, length), "-"
 			if latency := samples.Quantile(0.99); latency > 0 {
 				p99 = fmt.Sprintf("%d ms", latency.Milliseconds())
 			}
-			late := samples.Percent(func(s load.Sample) bool { return !s.Served() && !s.Refused() })
+			failed := samples.Percent(func(s load.Sample) bool { return !s.Served() && !s.Refused() })
 			fmt.Fprintf(out, "  %-22s %8d %7.1f%% %7.1f%% %9.1f%% %8s\n",
-				group.Name, len(samples), samples.Percent(load.Sample.Served), samples.Percent(load.Sample.Refused), late, p99)
+				group.Name, len(samples), samples.Percent(load.Sample.Served), samples.Percent(load.Sample.Refused), failed, p99)
 		}
 	}
 	return nil
@@ -78,14 +78,14 @@ func (s *scene) run(config service.Config, length time.Duration) (map[string]loa
 	dependency := httptest.NewServer(recommender)
 	defer dependency.Close()
 	config.Recommender = dependency.URL
-	if s.fault != nil {
-		defer time.AfterFunc(troubleStart, func() { s.fault(recommender) }).Stop()
-	}
 	shop, err := service.New(config)
 	if err != nil {
 		return nil, err
 	}
 	defer shop.Close()
+	if s.fault != nil {
+		defer time.AfterFunc(troubleStart, func() { s.fault(shop, recommender) }).Stop()
+	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err

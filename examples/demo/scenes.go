@@ -14,7 +14,7 @@ type scene struct {
 	title, story string
 	groups       []load.Group
 	takes        []take
-	fault        func(*service.Recommender) // what breaks when the trouble starts
+	fault        func(*service.Shop, *service.Recommender) // what breaks when the trouble starts
 }
 
 type take struct {
@@ -37,7 +37,13 @@ var scenes = []scene{{
 	story:  "The page that calls it holds a database connection meanwhile.",
 	groups: []load.Group{browsing, paying, related},
 	takes:  []take{{"Without scupper", service.Config{Without: service.AllGuards}}, {"With breaker, bulkhead", service.Config{}}},
-	fault:  func(recommender *service.Recommender) { recommender.Hung.Store(true) },
+	fault:  func(_ *service.Shop, recommender *service.Recommender) { recommender.Hung.Store(true) },
+}, {
+	title:  "THE DATABASE DIES",
+	story:  "Every query fails.",
+	groups: []load.Group{browsing, paying},
+	takes:  []take{{"Without scupper", service.Config{Without: service.AllGuards}}, {"With stale pages", service.Config{}}},
+	fault:  func(shop *service.Shop, _ *service.Recommender) { shop.SetDatabaseDown(true) },
 }}
 
 var secret = []byte(rand.Text())

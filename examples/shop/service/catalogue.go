@@ -23,14 +23,15 @@ var products = []product{
 }
 
 type catalogue struct {
-	db     *database
-	orders atomic.Int64
+	db              *database
+	orders, reviews atomic.Int64
 
 	recommender string
 	client      *http.Client
 }
 
 func (c *catalogue) list(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Cache-Control", "public, max-age=10")
 	respond(w, r, products, c.db.query(r.Context(), lookupTime))
 }
 
@@ -40,6 +41,7 @@ func (c *catalogue) show(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
+	w.Header().Set("Cache-Control", "public, max-age=10")
 	respond(w, r, products[id-1], c.db.query(r.Context(), lookupTime))
 }
 
@@ -47,6 +49,14 @@ func (c *catalogue) search(w http.ResponseWriter, r *http.Request) {
 	wanted := strings.ToLower(strings.TrimSpace(r.FormValue("q")))
 	found := slices.DeleteFunc(slices.Clone(products), func(p product) bool { return !strings.Contains(strings.ToLower(p.Name), wanted) })
 	respond(w, r, found, c.db.query(r.Context(), fullScanTime))
+}
+
+func (c *catalogue) review(w http.ResponseWriter, r *http.Request) {
+	if err := c.db.query(r.Context(), orderTime); err != nil {
+		scupper.WriteError(w, r, err)
+		return
+	}
+	respond(w, r, map[string]int64{"review": c.reviews.Add(1)}, nil)
 }
 
 func (c *catalogue) checkout(w http.ResponseWriter, r *http.Request) {

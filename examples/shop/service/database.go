@@ -2,6 +2,8 @@ package service
 
 import (
 	"context"
+	"errors"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,7 +17,12 @@ const (
 
 // database stands in for a SQL server. The data is in memory, but queries take
 // time and queue for a connection as they would in database/sql.
-type database struct{ pool chan struct{} }
+type database struct {
+	pool chan struct{}
+	down atomic.Bool
+}
+
+var errDatabaseDown = errors.New("the database is down")
 
 func newDatabase() *database { return &database{pool: make(chan struct{}, poolSize)} }
 
@@ -25,6 +32,9 @@ func (db *database) query(ctx context.Context, takes time.Duration) error {
 
 // transaction holds a connection while work runs.
 func (db *database) transaction(ctx context.Context, work func()) error {
+	if db.down.Load() {
+		return errDatabaseDown
+	}
 	select {
 	case db.pool <- struct{}{}:
 	case <-ctx.Done():

@@ -10,6 +10,7 @@ import (
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/breaker"
 	"github.com/scupper-go/scupper/bulkhead"
+	"github.com/scupper-go/scupper/degrade"
 	"github.com/scupper-go/scupper/keyfunc"
 	"github.com/scupper-go/scupper/metrics"
 	"github.com/scupper-go/scupper/ratelimit"
@@ -26,6 +27,9 @@ type guards struct {
 	login    middleware        // around it
 	customer middleware        // after it
 	outgoing http.RoundTripper // to the recommender
+	kept     middleware        // around pages that are the same for everyone
+	reduce   func(full, cheap http.Handler) http.Handler
+	ladder   *degrade.Ladder
 	drainer  *shed.Drainer
 	close    func() error
 }
@@ -40,7 +44,8 @@ func newGuards(config Config, mux *http.ServeMux, registry prometheus.Registerer
 	if err != nil {
 		return nil, err
 	}
-	g := &guards{drainer: drainer, front: scupper.Chain(measure.Handler, drainer.Handler), login: scupper.Chain(), customer: scupper.Chain(), close: func() error { return nil }}
+	g := &guards{drainer: drainer, front: scupper.Chain(measure.Handler, drainer.Handler), login: scupper.Chain(), kept: scupper.Chain(), customer: scupper.Chain(), close: func() error { return nil }}
+	g.reduce = func(full, _ http.Handler) http.Handler { return full }
 	if config.Without == AllGuards {
 		return g, nil
 	}
@@ -52,33 +57,33 @@ func newGuards(config Config, mux *http.ServeMux, registry prometheus.Registerer
 		Observer: scupper.Observers(measure, scupper.LogObserver(config.Logger)),
 		Skip:     shed.IsHealthProbe,
 	}
-	var buckets store.Buckets // if nil, each limiter keeps its own in memory
+	var state store.Store // if nil, each guard keeps its own in memory
 	if config.Redis != nil {
 		shared, err := redisstore.New(config.Redis, redisstore.Config{Prefix: "shop", Observer: measure, Logger: config.Logger})
 		if err != nil {
 			return nil, err
 		}
-		buckets, g.close = shared, shared.Close
+		state, g.close = shared, shared.Close
 	}
 
 	// Each kind of route has a quota of its own, so a flood of searches cannot
 	// spend the one for paying.
 	visitors, err1 := ratelimit.New(ratelimit.Config{
-		Name: "visitors", Options: options, Store: buckets, Route: route,
+		Name: "visitors", Options: options, Store: state, Route: route,
 		Rules: []ratelimit.Rule{
-			{Name: "browse", Key: ip, Routes: []string{routeProducts, routeProduct, routeRelated, keyfunc.Unmatched}, Limit: ratelimit.Limit{Count: 20, Per: time.Second, Burst: 40}},
+			{Name: "browse", Key: ip, Routes: []string{routeProducts, routeProduct, routeRelated, routeReview, keyfunc.Unmatched}, Limit: ratelimit.Limit{Count: 20, Per: time.Second, Burst: 40}},
 			{Name: "search", Key: ip, Routes: []string{routeSearch}, Limit: ratelimit.Limit{Count: 10, Per: time.Second, Burst: 15}},
 			{Name: "checkout", Key: ip, Routes: []string{routeCheckout}, Limit: ratelimit.Limit{Count: 5, Per: time.Second, Burst: 10}},
 			{Name: "login", Key: ip, Routes: []string{routeLogin}, Limit: ratelimit.Limit{Count: 20, Per: time.Minute}},
 		},
 	})
 	customers, err2 := ratelimit.New(ratelimit.Config{
-		Name: "customers", Options: options, Store: buckets,
+		Name: "customers", Options: options, Store: state,
 		Rules: []ratelimit.Rule{{Name: "orders", Key: keyfunc.Context(accountKey{}), Limit: ratelimit.Limit{Count: 30, Per: time.Minute}}},
 	})
 	// This one reads the body, so it comes after the limit by address.
 	logins, err3 := ratelimit.New(ratelimit.Config{
-		Name: "logins", Options: options, Store: buckets,
+		Name: "logins", Options: options, Store: state,
 		Rules: []ratelimit.Rule{{
 			Name: "failures", Key: keyfunc.JSONField("account"),
 			Limit:    ratelimit.Limit{Count: 5, Per: 15 * time.Minute},
@@ -88,17 +93,30 @@ func newGuards(config Config, mux *http.ServeMux, registry prometheus.Registerer
 	deadlines, err4 := shed.NewDeadlines(shed.DeadlinesConfig{
 		Options: options, Route: route, Default: time.Second, Routes: map[string]time.Duration{routeCheckout: 3 * time.Second},
 	})
-	shedder, err5 := shed.New(shed.Config{Options: options, Key: ip, Priority: priority})
+	var shedder *shed.Shedder
+	ladder, err9 := degrade.New(degrade.Config{
+		Name: "shop", Options: options, Store: state, MaxAuto: degrade.LevelReadOnly,
+		Critical: func(r *http.Request) bool { return r.URL.Path == "/login" }, // checkout is, by its priority
+		Signals: []degrade.Signal{
+			degrade.ErrorRate(0.5, 10*time.Second),
+			degrade.Latency(0.99, 300*time.Millisecond, 2*time.Minute),
+			degrade.When(func() bool { return shedder.Stats().Pressure > 0.5 }, time.Minute),
+		},
+	})
+	orStale := options
+	orStale.Reject = ladder.Reject
+	shedder, err5 := shed.New(shed.Config{Options: orStale, Key: ip, Priority: priority})
 
 	// The recommender may hold at most 4 of the database's 10 connections.
 	retrier, err6 := retry.New(retry.Config{Options: options, BaseDelay: 10 * time.Millisecond})
 	circuit, err7 := breaker.New(breaker.Config{Name: "recommender", Options: options})
 	compartment, err8 := bulkhead.New(bulkhead.Config{Name: "recommender-calls", Options: options, MaxConcurrent: 4})
-	if err := errors.Join(err1, err2, err3, err4, err5, err6, err7, err8); err != nil {
+	if err := errors.Join(err1, err2, err3, err4, err5, err6, err7, err8, err9); err != nil {
 		return nil, errors.Join(err, g.close())
 	}
 	shedder.SetShadow(config.Without == Shedder)
-	g.front = scupper.Chain(g.front, deadlines.Handler, shedder.Handler, visitors.Handler)
+	g.front = scupper.Chain(g.front, deadlines.Handler, shedder.Handler, visitors.Handler, ladder.Handler)
+	g.ladder, g.kept, g.reduce = ladder, ladder.Shared().Handler, ladder.Reduce
 	g.outgoing = retrier.Transport(deadlines.Transport(circuit.Transport(compartment.Transport(nil))))
 	g.login, g.customer = logins.Handler, customers.Handler
 	return g, nil

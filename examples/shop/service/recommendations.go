@@ -31,6 +31,8 @@ func (s *Recommender) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+func bestSellers(w http.ResponseWriter, r *http.Request) { respond(w, r, products[:2], nil) }
+
 // related makes a common mistake: it calls another service inside a transaction.
 // Unguarded, a recommender that hangs takes every connection, and checkout with it.
 func (c *catalogue) related(w http.ResponseWriter, r *http.Request) {

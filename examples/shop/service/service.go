@@ -42,6 +42,7 @@ type Shop struct {
 	Public, Internal *http.Server
 
 	guards *guards
+	db     *database
 }
 
 const maxBody = 16 << 10
@@ -63,14 +64,18 @@ func New(config Config) (*Shop, error) {
 	mux.HandleFunc(routeReady, g.drainer.Ready)
 	mux.HandleFunc(routeProducts, catalogue.list)
 	mux.HandleFunc(routeProduct, catalogue.show)
-	mux.HandleFunc(routeRelated, catalogue.related)
-	mux.HandleFunc(routeSearch, catalogue.search)
+	mux.Handle(routeRelated, g.reduce(http.HandlerFunc(catalogue.related), http.HandlerFunc(bestSellers)))
+	mux.HandleFunc(routeReview, catalogue.review)
+	mux.Handle(routeSearch, g.kept(http.HandlerFunc(catalogue.search)))
 	mux.Handle(routeLogin, g.login(http.HandlerFunc(accounts.login)))
 	mux.Handle(routeCheckout, accounts.require(g.customer(http.HandlerFunc(catalogue.checkout))))
 
 	internal := http.NewServeMux()
 	internal.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	return &Shop{Public: newServer(g.front(mux)), Internal: newServer(internal), guards: g}, nil
+	if g.ladder != nil {
+		internal.HandleFunc("PUT /level/{level}", g.setLevel)
+	}
+	return &Shop{db: catalogue.db, Public: newServer(g.front(mux)), Internal: newServer(internal), guards: g}, nil
 }
 
 // The routes.
@@ -80,6 +85,7 @@ const (
 	routeProducts = "GET /products"
 	routeProduct  = "GET /products/{id}"
 	routeRelated  = "GET /products/{id}/related"
+	routeReview   = "POST /products/{id}/reviews"
 	routeSearch   = "GET /search"
 	routeLogin    = "POST /login"
 	routeCheckout = "POST /checkout"
@@ -96,6 +102,9 @@ func newServer(handler http.Handler) *http.Server {
 		MaxHeaderBytes:    16 << 10,
 	}
 }
+
+// SetDatabaseDown makes every query fail, or work again.
+func (s *Shop) SetDatabaseDown(down bool) { s.db.down.Store(down) }
 
 // Shutdown drains the shop and stops its servers.
 func (s *Shop) Shutdown(ctx context.Context) error {

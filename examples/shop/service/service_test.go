@@ -57,3 +57,23 @@ func TestReplicasOnRedisShareFailedLogins(t *testing.T) {
 	}
 	Equal(t, "another account", post(replicas[0], "/login", `{"account":"b","password":"right"}`, "").Code, 200)
 }
+
+func TestDatabaseDown(t *testing.T) {
+	shop := open(t, service.Config{})
+	get := func(path string) *httptest.ResponseRecorder { return Serve(shop.Public.Handler, Request("GET "+path)) }
+	pages := map[string]string{}
+	for _, path := range []string{"/products", "/products/1", "/search?q=rope"} {
+		pages[path] = get(path).Body.String()
+	}
+	shop.SetDatabaseDown(true)
+	for _, level := range []string{"auto", "Read-Only"} {
+		Equal(t, "the switch", Serve(shop.Internal.Handler, Request("PUT /level/"+level)).Code, 200)
+		for path, body := range pages {
+			Equal(t, path, get(path).Body.String(), body)
+		}
+	}
+	Equal(t, "reduced recommendations", get("/products/1/related").Code, 200)
+	Equal(t, "a review's Retry-After", post(shop, "/products/1/reviews", "", "").Header().Get("Retry-After"), "30")
+	Equal(t, "login", post(shop, "/login", `{"account":"a","password":"right"}`, "").Code, 200)
+	Equal(t, "checkout is attempted", post(shop, "/checkout", `{"product":1}`, service.Token([]byte("secret"), "a")).Code, 500)
+}

@@ -1,0 +1,201 @@
+package degrade
+
+import (
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/keyfunc"
+)
+
+// Cache keeps the last good responses of the routes or calls that it wraps.
+type Cache struct {
+	ladder  *Ladder
+	optedIn bool
+	perUser bool
+	user    keyfunc.Func
+
+	mu      sync.Mutex
+	flights map[flightKey]chan struct{}
+}
+
+// Shared opts in routes whose responses are the same for everyone who can reach them.
+// Put it inside any authentication. A request with a cookie, Authorization, X-API-Key
+// or a client certificate still shares only responses that say they are public.
+func (l *Ladder) Shared() *Cache { return &Cache{ladder: l, optedIn: true} }
+
+// PerUser opts in routes whose responses depend on who is asking, and keeps them
+// apart by a key. Put it inside authentication, and key it by the verified identity.
+// Nothing is kept under an unknown key, and a nil function knows none.
+func (l *Ladder) PerUser(user keyfunc.Func) *Cache {
+	return &Cache{ladder: l, optedIn: true, perUser: true, user: user}
+}
+
+// visit is one request's dealings with a cache.
+type visit struct {
+	*Cache
+	request  *http.Request
+	outgoing bool
+	userKey  string
+	flight   *flight // that it leads
+}
+
+func (c *Cache) visit(r *http.Request, outgoing bool) visit {
+	v := visit{Cache: c, request: r, outgoing: outgoing}
+	if c.user != nil {
+		if v.userKey = c.user(r); v.userKey == keyfunc.Ambiguous {
+			v.userKey = ""
+		}
+	}
+	return v
+}
+
+func (v *visit) address() address {
+	r := v.request
+	if v.outgoing {
+		at := address{guard.Host(r), r.URL.EscapedPath(), r.URL.RawQuery, r.URL.Scheme == "https", true}
+		if r.Host != "" && r.Host != r.URL.Host {
+			at.host += " " + r.Host
+		}
+		return at
+	}
+	at := address{host: r.Host, secure: r.TLS != nil}
+	if r.RequestURI == "" {
+		at.path, at.query = r.URL.EscapedPath(), r.URL.RawQuery
+	} else { // which is the same at every depth of a router
+		at.path, at.query, _ = strings.Cut(r.RequestURI, "?")
+	}
+	return at
+}
+
+// own returns the audience of responses that are not public, and whether the request
+// is in it.
+func (v *visit) own() (audience, bool) {
+	if !v.optedIn {
+		return audience{}, false
+	}
+	who := audience{v.Cache, v.userKey, v.request.URL.Path}
+	if v.perUser {
+		return who, v.userKey != ""
+	}
+	return who, !identified(v.request)
+}
+
+// audiences yields those whose responses the request may be given.
+func (v *visit) audiences(yield func(audience) bool) {
+	if who, ok := v.own(); ok && !yield(who) {
+		return
+	}
+	if !v.perUser {
+		yield(audience{})
+	}
+}
+
+// find returns the request's newest entry, however old.
+func (v *visit) find() (newest *entry) {
+	key, ok := v.ladder.shelf.key(v.address(), audience{}, v.request.Header)
+	if !ok {
+		return nil
+	}
+	for key.audience = range v.audiences {
+		if e := v.ladder.shelf.get(key); e != nil && (newest == nil || e.born > newest.born) {
+			newest = e
+		}
+	}
+	return newest
+}
+
+// forget drops the request's entries. One with credentials speaks only for itself.
+func (v *visit) forget() {
+	key, ok := v.ladder.shelf.key(v.address(), audience{}, v.request.Header)
+	if !ok || !v.perUser && identified(v.request) {
+		return
+	}
+	for key.audience = range v.audiences {
+		v.ladder.shelf.entries.Invalidate(key)
+	}
+}
+
+// byLevel returns the entry to serve without calling the handler, if there is one.
+// The visit must be ended.
+func (v *visit) byLevel() (*entry, time.Duration) {
+	config, now := &v.ladder.config, v.ladder.now()
+	e := v.find()
+	if e != nil && now-e.born <= config.MaxAge {
+		due := e.nextRefresh.Load()
+		if int64(now) < due || !v.mayStore() || !e.nextRefresh.CompareAndSwap(due, int64(now+config.Refresh)) {
+			return e, now
+		}
+		return nil, now
+	}
+	// Wait only for a call whose response could be shared.
+	if _, own := v.own(); (own || e != nil) && v.mayStore() && v.follow() {
+		if e, now = v.find(), v.ladder.now(); e != nil && now-e.born <= config.MaxAge {
+			return e, now
+		}
+	}
+	return nil, now
+}
+
+// byError returns the entry to serve in place of an error, if there is one.
+func (v *visit) byError() (*entry, time.Duration) {
+	if v.ladder.base.Shadow() || !isRead(v.request.Method) {
+		return nil, 0
+	}
+	if e, now := v.find(), v.ladder.now(); e != nil && now-e.born <= e.onError {
+		return e, now
+	}
+	return nil, 0
+}
+
+// mayStore reports whether anything about the request rules out keeping its response.
+func (v *visit) mayStore() bool {
+	r := v.request
+	if r.Method != http.MethodGet && r.Method != "" || r.ContentLength != 0 || forbidsStoring(r) {
+		return false
+	}
+	if v.perUser {
+		return v.userKey != ""
+	}
+	return len(r.Header["Cookie"]) == 0
+}
+
+// answered acts on a response's status and headers, which were those in before when
+// the handler began. It returns a copy for the body, if the response is to be kept.
+func (v *visit) answered(status int, h http.Header, before []field) *copier {
+	switch method := v.request.Method; {
+	case isWrite(method):
+		if status < http.StatusBadRequest && v.ladder.shelf.stocked.Load() {
+			v.ladder.shelf.invalidate(v.address())
+		}
+	case !isRead(method):
+	case status == http.StatusOK && (v.optedIn || len(h) > 0 && h["Cache-Control"] != nil):
+		return v.keep(h, before)
+	case isWithdrawal(status):
+		v.forget()
+	}
+	return nil
+}
+
+func (v *visit) keep(h http.Header, before []field) *copier {
+	d := parseDirectives(h["Cache-Control"])
+	who, kept := v.own()
+	if d.public && !v.perUser {
+		who, kept = audience{}, true
+	}
+	if d.forbid {
+		v.forget()
+		return nil
+	}
+	if !kept || !v.mayStore() {
+		return nil
+	}
+	vary, knowable := varyNames(h)
+	if !knowable || unfit(h) {
+		v.forget()
+		return nil
+	}
+	return newCopier(v, who, vary, d, h, before)
+}

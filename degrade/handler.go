@@ -1,0 +1,131 @@
+package degrade
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/header"
+)
+
+// Handler applies the level to the requests for next: it puts the level in their
+// context, and at [LevelReadOnly] refuses writes. It keeps responses that say they are
+// public, and feeds the signals. It can go outside authentication.
+func (l *Ladder) Handler(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if l.base.Skips(r) {
+			next.ServeHTTP(w, r)
+			return
+		}
+		if l.automatic.enabled {
+			l.automatic.requests.Add(1)
+		}
+		level := l.Level()
+		if level == LevelReadOnly && l.refusesWrite(w, r) {
+			return
+		}
+		if level > LevelNormal && !l.base.Shadow() {
+			r = r.WithContext(context.WithValue(r.Context(), levelKey{}, level))
+		} else {
+			level = LevelNormal
+		}
+		l.public.serveHTTP(next, w, r, level)
+	})
+}
+
+// Handler keeps next's responses, and serves them from [LevelStale] up and in place of
+// its errors.
+func (c *Cache) Handler(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if c.ladder.base.Skips(r) {
+			next.ServeHTTP(w, r)
+			return
+		}
+		if outer := outerWriter(w); outer != nil && outer.ladder == c.ladder {
+			outer.delegated = true
+			outer.land()
+		}
+		c.serveHTTP(next, w, r, c.ladder.effective())
+	})
+}
+
+func (c *Cache) serveHTTP(next http.Handler, w http.ResponseWriter, r *http.Request, level Level) {
+	l, v := c.ladder, c.visit(r, false)
+	if level >= LevelStale && isRead(r.Method) {
+		if e, now := v.byLevel(); e != nil {
+			v.serve(w, e, now, l.hit, byLevel)
+			return
+		}
+	}
+	wrapper := newWriter(w, &v)
+	defer wrapper.recycle()
+	if c == l.public && len(l.automatic.gauges) > 0 {
+		defer l.measure(wrapper, l.now())
+	}
+	next.ServeHTTP(wrapper, r)
+	wrapper.finish()
+}
+
+// measure feeds the signals with a request that reached the handler.
+func (l *Ladder) measure(w *writer, began time.Duration) {
+	if w.hidden == byLevel {
+		return
+	}
+	s, record := sample{l.now() - began, w.status >= http.StatusInternalServerError || w.hidden == byError}, scupper.RecordOf(w)
+	if w.stream || record.Stream() || record.Rejection() != nil {
+		s.latency = -1
+	}
+	for _, g := range l.automatic.gauges {
+		g.add(s)
+	}
+}
+
+// readOnlyRetry is the Retry-After of a refused write, unless the level ends sooner.
+const readOnlyRetry = 30 * time.Second
+
+func (l *Ladder) refusesWrite(w http.ResponseWriter, r *http.Request) bool {
+	if !isWrite(r.Method) || guard.Priority(nil, w, r) >= scupper.PriorityCritical || l.config.Critical != nil && l.config.Critical(r) {
+		return false
+	}
+	rej := scupper.Rejection{Guard: l.base.Name, Reason: scupper.ReasonReadOnly, Status: http.StatusServiceUnavailable, RetryAfter: readOnlyRetry}
+	if manual, ok := l.manual(); ok {
+		rej.RetryAfter = min(rej.RetryAfter, max(time.Until(manual.Expires), 1))
+	}
+	kind := guard.Outcome(true, l.base.Shadow())
+	l.counts.Add(0, kind)
+	l.base.Emit(scupper.Event{Kind: kind, Reason: rej.Reason, Route: guard.Route(nil, w, r), Duration: rej.RetryAfter})
+	if kind == scupper.EventRefused {
+		l.base.Refuse(w, r, &rej)
+	}
+	return kind == scupper.EventRefused
+}
+
+// Reduce serves a route with cheap from [LevelReduced] up, and otherwise with full.
+// cheap's responses are not kept in place of full's.
+func (l *Ladder) Reduce(full, cheap http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if l.effective() < LevelReduced || l.base.Skips(r) {
+			full.ServeHTTP(w, r)
+			return
+		}
+		for outer := outerWriter(w); outer != nil; outer = outerWriter(outer.ResponseWriter) {
+			outer.delegated = true
+		}
+		cheap.ServeHTTP(w, r)
+	})
+}
+
+// Reject is an Options.Reject for guards outside the ladder, such as a shedder. In
+// place of a 503 it sends a kept response, if there is one that says it is public.
+func (l *Ladder) Reject(w http.ResponseWriter, r *http.Request, rej *scupper.Rejection) {
+	if v := l.public.visit(r, false); isError(rej.Status) && !l.base.Skips(r) {
+		if e, now := v.byError(); e != nil {
+			header.SkipUpload(w.Header(), r)
+			v.serve(w, e, now, l.hit, byRefusal)
+			return
+		}
+	}
+	rej.ServeHTTP(w, r)
+}

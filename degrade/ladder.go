@@ -1,0 +1,100 @@
+package degrade
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/store"
+)
+
+// Ladder holds a service's level and its last good responses. It is safe for
+// concurrent use, owns no goroutine and needs no closing.
+type Ladder struct {
+	base   *guard.Base
+	config Config
+	start  time.Time
+
+	switchName string
+	local      atomic.Pointer[store.Switch] // a level set by hand that is in no store
+	automatic  automatic
+	reported   atomic.Uint32
+
+	shelf  *shelf
+	public *Cache // of responses that say they are public
+	hit    []string
+
+	counts guard.Counts
+	stale  atomic.Uint64
+}
+
+// New returns a ladder, or an error that names the bad field.
+func New(config Config) (*Ladder, error) {
+	base, err := guard.New("degrade", config.Name, config.Store != nil, config.Options)
+	if err != nil {
+		return nil, fmt.Errorf("degrade: %w", err)
+	}
+	if config, err = config.withDefaults(); err != nil {
+		return nil, fmt.Errorf("degrade: Config.%w", err)
+	}
+	l := &Ladder{
+		base: base, config: config, start: time.Now().Add(-time.Hour), // so that no time is zero
+		switchName: "degrade:" + base.Name, hit: []string{`"` + base.Name + `"; hit`},
+	}
+	if l.shelf, err = newShelf(config.MaxBytes); err != nil {
+		return nil, fmt.Errorf("degrade: %w", err)
+	}
+	l.public = &Cache{ladder: l}
+	a := &l.automatic
+	a.enabled, a.climber.max, a.lastRead = len(config.Signals) > 0 || config.Source != nil, config.MaxAuto, l.now()-readInterval
+	for _, signal := range config.Signals {
+		a.gauges = append(a.gauges, &gauge{Signal: signal})
+	}
+	return l, nil
+}
+
+func (l *Ladder) now() time.Duration { return time.Since(l.start) }
+
+// SetShadow switches shadow mode.
+func (l *Ladder) SetShadow(on bool) { l.base.SetShadow(on) }
+
+// Stats describes a [Ladder].
+type Stats struct {
+	Name   string
+	Shadow bool
+
+	// Level is the current level, or in shadow mode the one that it would be.
+	Level  Level
+	Manual bool
+
+	// The writes refused, and the stale responses served, since the ladder was made.
+	Refused, ShadowRefused, Stale uint64
+
+	// The responses kept, and their size.
+	Entries, Bytes int
+}
+
+// Stats returns the ladder's current figures.
+func (l *Ladder) Stats() Stats {
+	stats := Stats{Name: l.base.Name, Shadow: l.base.Shadow(), Level: l.Level(), Stale: l.stale.Load()}
+	_, stats.Manual = l.manual()
+	_, stats.Refused, stats.ShadowRefused = l.counts.Totals()
+	stats.Entries, stats.Bytes = l.shelf.size()
+	return stats
+}
+
+// The causes of a stale response, which are the Rule of its event.
+const (
+	byLevel   = "level"
+	byError   = "error"
+	byRefusal = "refusal"
+)
+
+func (l *Ladder) servedStale(cause string) {
+	l.stale.Add(1)
+	if l.base.Observed() {
+		l.base.Emit(scupper.Event{Kind: scupper.EventServedStale, Rule: cause})
+	}
+}

@@ -1,0 +1,129 @@
+package degrade
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/scupper-go/scupper/internal/guard"
+)
+
+// Transport is [Cache.Transport] for the responses that say they are public.
+func (l *Ladder) Transport(next http.RoundTripper) http.RoundTripper { return l.public.Transport(next) }
+
+// Transport keeps the responses that come through next, or through
+// [http.DefaultTransport] if next is nil, as their bodies are read. It serves them from
+// [LevelStale] up, and in place of errors and refusals. Put it outermost.
+func (c *Cache) Transport(next http.RoundTripper) http.RoundTripper {
+	return guard.NewTransport(next, c.roundTrip)
+}
+
+func (c *Cache) roundTrip(next http.RoundTripper, r *http.Request) (*http.Response, error) {
+	l := c.ladder
+	if l.base.Skips(r) {
+		return next.RoundTrip(r)
+	}
+	v := new(c.visit(r, true))
+	if l.effective() >= LevelStale && isRead(r.Method) {
+		if e, now := v.byLevel(); e != nil {
+			_, _ = guard.Unsent(r, nil)
+			return v.response(e, now, l.hit, byLevel), nil
+		}
+	}
+	copying := false
+	defer func() {
+		if !copying {
+			v.land()
+		}
+	}()
+
+	response, err := next.RoundTrip(r)
+	if err == nil && !isError(response.StatusCode) {
+		if copier := v.answered(response.StatusCode, response.Header, nil); copier != nil && response.Body != nil {
+			response.Body, copying = &copiedBody{ReadCloser: response.Body, visit: v, copier: copier}, true
+		}
+		return response, nil
+	}
+	e, now := v.byError()
+	if e == nil || r.Context().Err() == context.Canceled {
+		return response, err
+	}
+	status := 0
+	if err == nil {
+		status = response.StatusCode
+		_ = response.Body.Close()
+	}
+	return v.response(e, now, l.afterError(status), byError), nil
+}
+
+func (v *visit) response(e *entry, now time.Duration, cacheStatus []string, cause string) *http.Response {
+	response := &http.Response{
+		Status: "200 OK", StatusCode: http.StatusOK, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+		Header: http.Header{}, Body: http.NoBody, ContentLength: int64(len(e.body)), Request: v.request,
+	}
+	if e.describe(response.Header, now, cacheStatus); v.request.Method != http.MethodHead {
+		response.Body = io.NopCloser(bytes.NewReader(e.body))
+	}
+	response.Header = response.Header.Clone() // it is the caller's to change
+	v.ladder.servedStale(cause)
+	return response
+}
+
+// copiedBody keeps a response once it has been read to the end.
+type copiedBody struct {
+	io.ReadCloser
+	visit *visit
+
+	mu      sync.Mutex
+	copier  *copier // nil once it has been kept or dropped
+	reading bool
+}
+
+func (b *copiedBody) Read(p []byte) (int, error) {
+	b.mu.Lock()
+	b.reading = true
+	b.mu.Unlock()
+	n, err := b.ReadCloser.Read(p)
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.reading = false; b.copier != nil && (!b.copier.write(p[:n]) || err != nil) {
+		if err == io.EOF {
+			b.copier.keep()
+		}
+		b.stop()
+	}
+	return n, err
+}
+
+func (b *copiedBody) stop() {
+	if b.copier != nil {
+		b.copier.drop()
+		b.copier = nil
+		b.visit.land()
+	}
+}
+
+// A JSON decoder stops just short of the end. Close looks this far and this long for it.
+const (
+	tailBytes = 512
+	tailTime  = 20 * time.Millisecond
+)
+
+func (b *copiedBody) Close() error {
+	b.mu.Lock()
+	unfinished := b.copier != nil && !b.reading
+	b.mu.Unlock()
+	if unfinished {
+		timer := time.AfterFunc(tailTime, func() { _ = b.ReadCloser.Close() })
+		_, _ = io.CopyN(io.Discard, b, tailBytes)
+		timer.Stop()
+	}
+	b.mu.Lock()
+	b.stop()
+	b.mu.Unlock()
+	return b.ReadCloser.Close()
+}
