@@ -79,7 +79,7 @@ func (p *policy) judge(ctx context.Context, status int, err error) verdict {
 			return refusal
 		case limited && time.Until(deadline) <= 0, errors.Is(context.Cause(ctx), context.DeadlineExceeded):
 			bad = timeout
-		case ctx.Err() != nil, errors.Is(err, context.Canceled):
+		case ctx.Err() != nil, errors.Is(err, context.Canceled), err != nil && guard.Malformed(err):
 			return nothing
 		}
 	}

@@ -94,7 +94,10 @@ func (b *Breaker) add(key string) *circuit {
 func (c *circuit) worth() float64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return float64(c.state)*1e18 + float64(c.lastUse)
+	if c.state == c.breaker.forced { // it would come back as it is
+		return float64(c.lastUse)
+	}
+	return float64(1+c.state)*1e18 + float64(c.lastUse)
 }
 
 // All stands for every key, now and to come, in ForceOpen, ForceClosed and Reset.

@@ -110,6 +110,46 @@ func TestDefaultsAtAnyRate(t *testing.T) {
 	}
 }
 
+func TestFailuresThatReturnSoonerThanSuccesses(t *testing.T) {
+	for every, takes := range map[time.Duration]time.Duration{100 * time.Microsecond: 50 * ms, 10 * ms: 3 * sec} {
+		with(t, every.String(), breaker.Config{}, func(r rig) {
+			random := rand.New(rand.NewPCG(1, 2))
+			r.stream(5000, every, func(int) (time.Duration, error) {
+				if random.IntN(10) == 0 {
+					return ms, errDown
+				}
+				return takes, nil
+			})
+			Equal(r.t, "states", r.States(), "")
+		})
+	}
+}
+
+func TestOneOutlierHidesNothingButASlowKindOfCallIsLearnt(t *testing.T) {
+	for reports, want := range map[int]string{1: "open", 6: ""} {
+		with(t, "", breaker.Config{}, func(r rig) {
+			for range reports {
+				r.calls(5, 50*ms, nil)
+				r.calls(1, 30*sec, nil)
+			}
+			r.calls(5, 50*ms, nil)
+			time.AfterFunc(1100*ms, func() { r.State("") })
+			Parallel(3, func(int) { r.calls(1, 1500*ms, nil) })
+			Equal(r.t, "states", r.States(), want)
+		})
+	}
+}
+
+func TestBackendSlowerThanTheProbeTimeoutIsLetIn(t *testing.T) {
+	for _, quickCalls := range []int{0, 100} {
+		with(t, "", breaker.Config{}, func(r rig) {
+			r.calls(quickCalls, 50*ms, nil)
+			r.stream(900, sec, func(int) (time.Duration, error) { return 25 * sec, nil })
+			r.is(breaker.StateClosed)
+		})
+	}
+}
+
 func TestBlipsDoNotOpenIt(t *testing.T) {
 	with(t, "", breaker.Config{}, func(r rig) {
 		r.calls(1, 0, errDown)

@@ -56,6 +56,7 @@ func (c *circuit) start(call *call, shadow bool) (retryAfter time.Duration) {
 	switch c.state {
 	case StateClosed:
 		call.circuit, call.era, call.began, call.ticket = c, c.era, now, c.watch.start(now)
+		c.history.inFlight++
 	case StateHalfOpen:
 		if call.probe = c.probing.start(now); call.probe == nil {
 			retryAfter = halfOpenRetry
@@ -81,18 +82,13 @@ func (c *circuit) now() time.Duration {
 	return c.breaker.clock.exact()
 }
 
-func (c *circuit) slowCall(now time.Duration) time.Duration {
-	if c.SlowCall > 0 {
-		return c.SlowCall
-	}
-	return c.pace.slowCall(now)
-}
+func (c *circuit) slowCall() time.Duration { return cmp.Or(c.SlowCall, c.pace.slowCall()) }
 
 // advance makes the changes that are due to the passing of time.
 func (c *circuit) advance(now time.Duration) {
 	switch c.state {
 	case StateClosed:
-		if c.watch.taken != 0 && c.watch.hung(c.HungCalls, c.slowCall(now), now) {
+		if c.watch.taken != 0 && c.watch.hung(c.HungCalls, cmp.Or(c.SlowCall, c.pace.overdue()), now) {
 			c.enter(StateOpen, "calls are hanging")
 		}
 	case StateOpen:
@@ -100,7 +96,7 @@ func (c *circuit) advance(now time.Duration) {
 			c.enter(StateHalfOpen, "")
 		}
 	case StateHalfOpen:
-		if c.probing.overdue(cmp.Or(c.ProbeTimeout, max(unknownSlow, 2*c.slowCall(now))), now) {
+		if c.probing.overdue(cmp.Or(c.ProbeTimeout, max(unknownSlow, 2*c.slowCall())), now) {
 			c.enter(StateOpen, "a probe is hanging")
 		}
 	default:
@@ -123,12 +119,19 @@ func (c *circuit) finish(call *call, v verdict) {
 	c.mu.Lock()
 	if call.era == c.era {
 		c.record(call, v, c.now())
+	} else if call.era != 0 && v == success && (call.probe != nil || !c.pace.known) {
+		c.pace.probed(c.now() - call.began) // too late for a verdict, but the next can wait longer
 	}
 	call.era = 0
 	c.unlock()
 }
 
 func (c *circuit) record(call *call, v verdict, now time.Duration) {
+	if call.probe == nil {
+		c.history.inFlight--
+	} else if !c.probing.counts(call.probe) {
+		return
+	}
 	c.watch.stop(call.ticket)
 	took := max(now-call.began, 0)
 	// A caller with less patience than a call usually needs could otherwise open
@@ -143,7 +146,7 @@ func (c *circuit) record(call *call, v verdict, now time.Duration) {
 	if v != success {
 		r = failed
 	}
-	if took > c.slowCall(now) {
+	if took > c.slowCall() {
 		r |= slow
 	}
 	if call.probe != nil {
@@ -155,7 +158,7 @@ func (c *circuit) record(call *call, v verdict, now time.Duration) {
 	}
 	if v == success {
 		c.watch.lastSuccess, c.watch.refusals = now, false
-		c.pace.succeeded(took, now)
+		c.pace.succeeded(took)
 	}
 	if c.history.add(c.policy, r, call.began, now) {
 		c.enter(StateOpen, "too many calls failed or were slow")
@@ -168,7 +171,9 @@ func (c *circuit) pause(call *call) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.watch.stop(call.ticket)
-	call.ticket = ticket{}
+	if call.ticket = (ticket{}); call.probe != nil {
+		call.probe.began, call.probe.uploading = c.now(), true
+	}
 }
 
 func (c *circuit) resume(call *call) {
@@ -176,6 +181,8 @@ func (c *circuit) resume(call *call) {
 	defer c.mu.Unlock()
 	if call.began = c.now(); call.era == c.era && c.state == StateClosed {
 		call.ticket = c.watch.start(call.began)
+	} else if call.probe != nil {
+		call.probe.began, call.probe.uploading = call.began, false
 	}
 }
 

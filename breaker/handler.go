@@ -1,7 +1,6 @@
 package breaker
 
 import (
-	"io"
 	"net/http"
 	"sync"
 
@@ -28,7 +27,6 @@ func (b *Breaker) Handler(next http.Handler) http.Handler {
 			return
 		}
 		if e.timedBody = r.ContentLength != 0 && r.Body != nil && e.call.circuit != nil; e.timedBody {
-			r = r.WithContext(r.Context())
 			r.Body = &timedBody{r.Body, &e.call}
 		}
 		w, e.record = scupper.Track(w)
@@ -100,20 +98,4 @@ func (e *exchange) end() {
 		*e = exchange{}
 		exchanges.Put(e)
 	}
-}
-
-// timedBody keeps the time spent waiting for an upload out of a call's.
-type timedBody struct {
-	io.ReadCloser
-	call *call
-}
-
-func (b *timedBody) Read(p []byte) (int, error) {
-	b.call.circuit.pause(b.call)
-	n, err := b.ReadCloser.Read(p)
-	if err != nil && err != io.EOF { // the client's fault, whatever the handler answers
-		b.call.ignore(nothing)
-	}
-	b.call.circuit.resume(b.call)
-	return n, err
 }

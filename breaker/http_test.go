@@ -12,6 +12,7 @@ import (
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/breaker"
+	"github.com/scupper-go/scupper/bulkhead"
 	. "github.com/scupper-go/scupper/internal/testkit"
 	"github.com/scupper-go/scupper/keyfunc"
 )
@@ -132,6 +133,41 @@ func TestTransportOnRealServers(t *testing.T) {
 			Equal(t, "another host", Must(client.Head(healthy.URL+"/200")).StatusCode, 200)
 		})
 	}
+}
+
+func TestCallersOwnFaultsDoNotCountOnATransport(t *testing.T) {
+	with(t, "", breaker.Config{}, func(r rig) {
+		places := Must(bulkhead.New(bulkhead.Config{MaxConcurrent: 2, MaxQueue: 100}))
+		upstream := Direct(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			time.Sleep(50 * ms)
+			backend(w, r)
+		}))
+		send := func(next http.RoundTripper, timeout time.Duration, body io.Reader) {
+			ctx, cancel := context.WithTimeout(r.t.Context(), timeout)
+			defer cancel()
+			if response, err := r.Transport(next).RoundTrip(httptest.NewRequestWithContext(ctx, "POST", "http://a.test/upload", body)); err == nil {
+				_ = response.Body.Close()
+			}
+		}
+		send(upstream, time.Hour, nil)
+		time.AfterFunc(30*sec, func() { r.State("a.test") })
+		for _, body := range []io.Reader{slowUpload{}, iotest.ErrReader(errDown)} {
+			Parallel(50, func(int) { send(upstream, time.Hour, body) })
+		}
+		Parallel(100, func(int) { send(places.Transport(upstream), 320*ms, nil) })
+		Equal(r.t, "states", r.States(), "")
+	})
+}
+
+func TestStalledUploadGivesUpItsProbe(t *testing.T) {
+	with(t, "", breaker.Config{WindowCalls: 1, OpenFor: sec, Probes: 1}, func(r rig) {
+		h := r.Handler(backend)
+		Serve(h, Request("GET /500"))
+		time.Sleep(sec)
+		time.AfterFunc(30*sec, func() { Equal(r.t, "status", Serve(h, Request("GET /200")).Code, 200) })
+		Serve(h, httptest.NewRequest("POST", "/upload", slowUpload{}))
+		Equal(r.t, "states", r.States(), "open half_open normal")
+	})
 }
 
 func TestTransportFallback(t *testing.T) {

@@ -12,8 +12,8 @@ const (
 	minSlow     = time.Second
 	unknownSlow = 10 * time.Second
 
-	// peakLife is how long a slow kind of call is remembered as normal.
-	peakLife = 5 * time.Minute
+	// commonShare is how many calls must be slow for that to be normal.
+	commonShare = 0.04
 )
 
 // pace learns how long a circuit's calls take when all is well.
@@ -21,33 +21,40 @@ type pace struct {
 	known bool
 	usual time.Duration
 
-	// A slow success followed by a quick one was a slow kind of call, such as a
-	// report on a host that mostly serves lookups. It was not a slow dependency.
-	suspect   time.Duration
+	// Slow successes among quick ones are a slow kind of call, such as a report on a
+	// host that mostly serves lookups. If they are common, they are not hanging.
+	suspect   time.Duration // the slowest since the last quick one
 	peak      time.Duration
-	peakUntil time.Duration
+	slowShare float64
 }
 
-func (p *pace) slowCall(now time.Duration) time.Duration {
-	switch {
-	case !p.known:
+func (p *pace) slowCall() time.Duration {
+	if !p.known {
 		return unknownSlow
-	case now < p.peakUntil:
-		return max(minSlow, slowFactor*p.usual, 2*p.peak)
 	}
 	return max(minSlow, slowFactor*p.usual)
 }
 
-func (p *pace) succeeded(took, now time.Duration) {
+// overdue is how long a call takes before it may be hanging.
+func (p *pace) overdue() time.Duration {
+	if p.slowShare > commonShare {
+		return max(p.slowCall(), 2*p.peak)
+	}
+	return p.slowCall()
+}
+
+func (p *pace) succeeded(took time.Duration) {
 	switch {
 	case !p.known:
 		p.known, p.usual = true, took
-	case took > max(minSlow, slowFactor*p.usual):
+	case took > p.slowCall():
 		p.suspect = max(p.suspect, took)
 	default:
 		p.usual += (took - p.usual) / 16
-		if p.suspect > 0 {
-			p.peak, p.peakUntil, p.suspect = p.suspect, now+peakLife, 0
+		if p.slowShare -= p.slowShare / 64; p.suspect > 0 {
+			p.peak, p.slowShare, p.suspect = max(p.peak*3/4, p.suspect), p.slowShare+1.0/64, 0
+		} else if p.slowShare < commonShare/100 {
+			p.peak, p.slowShare = 0, 0
 		}
 	}
 }

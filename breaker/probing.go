@@ -24,9 +24,13 @@ type probing struct {
 }
 
 type probe struct {
-	report func(error)
-	began  time.Duration
+	report    func(error)
+	began     time.Duration
+	uploading bool // it has been waiting for its own client since began
 }
+
+// uploadPatience is how long a probe's client may keep its place from others.
+const uploadPatience = time.Second
 
 // newProbing returns an open machine. The circuit keeps the open time, which grows
 // and has to be known for Retry-After, so the machine's own is next to nothing.
@@ -44,17 +48,22 @@ func newProbing(probes int) *probing {
 
 // start returns a probe, or nil if all are out.
 func (p *probing) start(now time.Duration) *probe {
+	if i := slices.IndexFunc(p.running, func(pr *probe) bool { return pr.uploading && now-pr.began > uploadPatience }); i >= 0 {
+		p.ignore(p.running[i])
+	}
 	report, err := p.machine.Allow()
 	if err != nil {
 		return nil
 	}
-	p.running = append(p.running, &probe{report, now})
+	p.running = append(p.running, &probe{report: report, began: now})
 	return p.running[len(p.running)-1]
 }
 
 func (p *probing) overdue(timeout, now time.Duration) bool {
-	return len(p.running) > 0 && now-p.running[0].began > timeout
+	return slices.ContainsFunc(p.running, func(pr *probe) bool { return !pr.uploading && now-pr.began > timeout })
 }
+
+func (p *probing) counts(pr *probe) bool { return slices.Contains(p.running, pr) }
 
 // ignore gives back a probe that ended with no verdict.
 func (p *probing) ignore(pr *probe) {

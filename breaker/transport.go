@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/header"
 )
 
 // Transport stops calling a host that is failing through next, or through
@@ -18,20 +19,32 @@ func (b *Breaker) Transport(next http.RoundTripper) http.RoundTripper {
 		if b.base.Skips(r) {
 			return next.RoundTrip(r)
 		}
-		var call call
-		if retryAfter := b.start(&call, key(r), nil, r); retryAfter > 0 {
-			rej := b.rejection(retryAfter)
-			if _, err := guard.Unsent(r, &rej); b.policy.FallbackResponse == nil {
-				return nil, err
-			}
-			return b.policy.FallbackResponse(r, &rej)
+		if r.Body == nil || r.Body == http.NoBody || r.GetBody != nil {
+			return b.roundTrip(next, r, key(r), new(call))
 		}
-		status, failure := 0, errPanic
-		defer func() { call.end(r.Context(), status, failure) }()
-		response, err := next.RoundTrip(r)
-		if failure = err; err == nil {
-			status = response.StatusCode
-		}
-		return response, err
+		// The body comes from elsewhere, perhaps from a proxy's own client.
+		upload, name := new(call), key(r)
+		r = r.WithContext(r.Context())
+		r.Body = &timedBody{r.Body, upload}
+		return b.roundTrip(next, r, name, upload)
 	})
+}
+
+func (b *Breaker) roundTrip(next http.RoundTripper, r *http.Request, key string, call *call) (*http.Response, error) {
+	if retryAfter := b.start(call, key, nil, r); retryAfter > 0 {
+		rej := b.rejection(retryAfter)
+		_, err := guard.Unsent(r, &rej)
+		// After a retry or a redirect, a fallback would hide that something was sent.
+		if b.policy.FallbackResponse == nil || r.Response != nil || r.Header[header.RetryAttempt] != nil {
+			return nil, err
+		}
+		return b.policy.FallbackResponse(r, &rej)
+	}
+	status, failure := 0, errPanic
+	defer func() { call.end(r.Context(), status, failure) }()
+	response, err := next.RoundTrip(r)
+	if failure = err; err == nil {
+		status = response.StatusCode
+	}
+	return response, err
 }

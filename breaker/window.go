@@ -86,8 +86,10 @@ type history struct {
 	byCount countWindow
 	byTime  timeWindow
 
+	inFlight    int
 	streak      int
 	streakBegan time.Duration
+	lastGood    time.Duration // when the latest quick success began
 }
 
 func newHistory(p *policy, now time.Duration) history {
@@ -95,19 +97,28 @@ func newHistory(p *policy, now time.Duration) history {
 }
 
 // add records a call, and reports whether the circuit should open.
+//
+// Failures often come back sooner than successes, and would at first be all there is
+// to see. So the default rules give the calls in flight the benefit of the doubt.
 func (h *history) add(p *policy, r result, began, now time.Duration) bool {
 	h.byCount.add(r)
 	h.byTime.add(r, now)
 	if r == 0 {
-		h.streak = 0
-	} else if h.streak++; h.streak == 1 {
-		h.streakBegan = began
+		h.streak, h.lastGood = 0, max(h.lastGood, began)
+	} else if began >= h.lastGood { // or else one that began later has gone well
+		if h.streak++; h.streak == 1 {
+			h.streakBegan = began
+		}
 	}
 	t := &h.byCount.tally
 	if h.byTime.calls > t.calls {
 		t = &h.byTime.tally
 	}
+	unanswered := 0
+	if p.streaks {
+		unanswered = h.inFlight
+	}
 	return t.failed|t.slow != 0 && (p.Failures > 0 && t.failed >= p.Failures ||
-		t.calls >= p.MinCalls && p.ratesReached(*t, t.calls) ||
-		p.streaks && h.streak >= streakCalls && now-h.streakBegan >= streakLength)
+		t.calls >= p.MinCalls && p.ratesReached(*t, t.calls+unanswered) ||
+		p.streaks && h.streak >= streakCalls+unanswered && now-h.streakBegan >= streakLength)
 }

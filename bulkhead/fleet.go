@@ -39,7 +39,7 @@ func (b *Bulkhead) joinFleet(ctx context.Context, c *claim, shadow bool) {
 func (b *Bulkhead) tryFleet(c *claim) scupper.Reason {
 	b.mu.Lock()
 	slots := b.places.FleetMax
-	full := c.compartment.leased >= slots && !b.outage.Active() || time.Now().Before(c.compartment.fullUntil)
+	full := time.Now().Before(c.compartment.fullUntil)
 	b.mu.Unlock()
 	if full {
 		return scupper.ReasonBulkheadFull

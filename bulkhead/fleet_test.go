@@ -73,9 +73,21 @@ func TestWaitingForTheFleetAndFloodingIt(t *testing.T) {
 	})
 }
 
+func TestOneTenantOverItsFleetCapTakesNoOtherPlaces(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, _, _ := pair(bulkhead.Config{FleetMax: 2, MaxConcurrent: 20, MaxQueue: 1})
+		for range 20 {
+			go Serve(a.Handler(Sleeping(time.Minute)), Request("GET /"))
+		}
+		synctest.Wait()
+		Equal(t, "in flight and waiting", [2]int{a.Stats().InFlight, a.Stats().Waiting}, [2]int{2, 1})
+		time.Sleep(time.Hour)
+	})
+}
+
 func TestOutagePolicies(t *testing.T) {
 	for want, config := range map[int]bulkhead.Config{
-		2: {Replicas: 3}, 1: {Replicas: 100}, 4: {Fallback: 4}, 0: {Outage: store.PolicyRefuse}, 100: {Outage: store.PolicyAllow},
+		2: {Replicas: 3}, 1: {Replicas: 100}, 4: {Fallback: 4}, 0: {Outage: store.PolicyRefuse}, 6: {Outage: store.PolicyAllow},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			config.FleetMax = 6

@@ -10,7 +10,8 @@ import (
 	"github.com/scupper-go/scupper/keyfunc"
 )
 
-// Cache keeps the last good responses of the routes or calls that it wraps.
+// Cache keeps the last good responses of the routes or calls that it wraps, by URL. So
+// two handlers that answer the same URL differently each need their own.
 type Cache struct {
 	ladder  *Ladder
 	optedIn bool
@@ -36,14 +37,27 @@ func (l *Ladder) PerUser(user keyfunc.Func) *Cache {
 // visit is one request's dealings with a cache.
 type visit struct {
 	*Cache
-	request  *http.Request
-	outgoing bool
-	userKey  string
-	flight   *flight // that it leads
+	request *http.Request
+	userKey string
+	flight  *flight // that it leads
+	writes  uint64  // the shelf's count of them when it began
+
+	// The request as it arrived: handlers further in may remove what they have read.
+	credentials credentials
+	headers     int
+
+	outgoing   bool
+	hasBody    bool
+	refreshing bool // it is the one request that goes through to renew its entry
 }
 
 func (c *Cache) visit(r *http.Request, outgoing bool) visit {
-	v := visit{Cache: c, request: r, outgoing: outgoing}
+	v := visit{Cache: c, request: r, outgoing: outgoing, hasBody: r.ContentLength != 0, headers: len(r.Header), writes: c.ladder.shelf.writes.Load()}
+	if outgoing {
+		v.request, v.hasBody = canonical(r), r.Body != nil && r.Body != http.NoBody
+		v.headers = len(v.request.Header)
+	}
+	v.credentials = credentialsOf(v.request)
 	if c.user != nil {
 		if v.userKey = c.user(r); v.userKey == keyfunc.Ambiguous {
 			v.userKey = ""
@@ -80,7 +94,7 @@ func (v *visit) own() (audience, bool) {
 	if v.perUser {
 		return who, v.userKey != ""
 	}
-	return who, !identified(v.request)
+	return who, v.credentials == 0
 }
 
 // audiences yields those whose responses the request may be given.
@@ -96,7 +110,7 @@ func (v *visit) audiences(yield func(audience) bool) {
 // find returns the request's newest entry, however old.
 func (v *visit) find() (newest *entry) {
 	key, ok := v.ladder.shelf.key(v.address(), audience{}, v.request.Header)
-	if !ok {
+	if !ok || v.hasBody {
 		return nil
 	}
 	for key.audience = range v.audiences {
@@ -107,10 +121,16 @@ func (v *visit) find() (newest *entry) {
 	return newest
 }
 
-// forget drops the request's entries. One with credentials speaks only for itself.
+// forget drops the request's entries, if what it was told holds for others too.
 func (v *visit) forget() {
+	if v.perUser || v.credentials == 0 {
+		v.drop()
+	}
+}
+
+func (v *visit) drop() {
 	key, ok := v.ladder.shelf.key(v.address(), audience{}, v.request.Header)
-	if !ok || !v.perUser && identified(v.request) {
+	if !ok {
 		return
 	}
 	for key.audience = range v.audiences {
@@ -122,12 +142,16 @@ func (v *visit) forget() {
 // The visit must be ended.
 func (v *visit) byLevel() (*entry, time.Duration) {
 	config, now := &v.ladder.config, v.ladder.now()
+	if v.refreshing || v.request.Header["Upgrade"] != nil {
+		return nil, now
+	}
 	e := v.find()
 	if e != nil && now-e.born <= config.MaxAge {
 		due := e.nextRefresh.Load()
-		if int64(now) < due || !v.mayStore() || !e.nextRefresh.CompareAndSwap(due, int64(now+config.Refresh)) {
+		if int64(now) < due || !v.mayStore() || conditional(v.request) || !e.nextRefresh.CompareAndSwap(due, int64(now+config.Refresh)) {
 			return e, now
 		}
+		v.refreshing = true
 		return nil, now
 	}
 	// Wait only for a call whose response could be shared.
@@ -153,13 +177,13 @@ func (v *visit) byError() (*entry, time.Duration) {
 // mayStore reports whether anything about the request rules out keeping its response.
 func (v *visit) mayStore() bool {
 	r := v.request
-	if r.Method != http.MethodGet && r.Method != "" || r.ContentLength != 0 || forbidsStoring(r) {
+	if r.Method != http.MethodGet && r.Method != "" || v.hasBody || forbidsStoring(r) {
 		return false
 	}
 	if v.perUser {
 		return v.userKey != ""
 	}
-	return len(r.Header["Cookie"]) == 0
+	return v.credentials&cookie == 0
 }
 
 // answered acts on a response's status and headers, which were those in before when
@@ -167,12 +191,14 @@ func (v *visit) mayStore() bool {
 func (v *visit) answered(status int, h http.Header, before []field) *copier {
 	switch method := v.request.Method; {
 	case isWrite(method):
-		if status < http.StatusBadRequest && v.ladder.shelf.stocked.Load() {
+		if status < http.StatusBadRequest {
 			v.ladder.shelf.invalidate(v.address())
 		}
 	case !isRead(method):
 	case status == http.StatusOK && (v.optedIn || len(h) > 0 && h["Cache-Control"] != nil):
 		return v.keep(h, before)
+	case status == http.StatusNotFound, status == http.StatusGone:
+		v.drop()
 	case isWithdrawal(status):
 		v.forget()
 	}
@@ -180,6 +206,12 @@ func (v *visit) answered(status int, h http.Header, before []field) *copier {
 }
 
 func (v *visit) keep(h http.Header, before []field) *copier {
+	if _, reduced := h[markReduced]; reduced {
+		return nil
+	}
+	if _, personal := h[markPersonal]; personal && !v.perUser {
+		return nil
+	}
 	d := parseDirectives(h["Cache-Control"])
 	who, kept := v.own()
 	if d.public && !v.perUser {
@@ -187,15 +219,21 @@ func (v *visit) keep(h http.Header, before []field) *copier {
 	}
 	if d.forbid {
 		v.forget()
-		return nil
+	} else if !d.public && !v.perUser && v.credentials == 0 { // it is public no longer
+		if key, ok := v.ladder.shelf.key(v.address(), audience{}, v.request.Header); ok {
+			v.ladder.shelf.entries.Invalidate(key)
+		}
 	}
-	if !kept || !v.mayStore() {
+	if d.forbid || !kept || !v.mayStore() {
 		return nil
 	}
 	vary, knowable := varyNames(h)
 	if !knowable || unfit(h) {
 		v.forget()
 		return nil
+	}
+	if len(vary) > 0 && (len(v.request.Header) != v.headers || credentialsOf(v.request) != v.credentials) {
+		return nil // what selects it has been changed since it arrived
 	}
 	return newCopier(v, who, vary, d, h, before)
 }

@@ -29,7 +29,8 @@ type climber struct {
 	badSince   time.Duration
 
 	demand     float64 // requests a second
-	relapsedAt float64 // the demand then; zero if the last climb was no relapse
+	relapsed   bool    // the last climb was a relapse
+	relapsedAt float64 // the demand then
 }
 
 // step takes a reading: the requests since the last, and whether a signal is bad and
@@ -43,16 +44,14 @@ func (c *climber) step(now, elapsed time.Duration, requests int64, bad, lasted b
 		c.lastBad = now
 	}
 	hold := calmHold
-	if c.relapsedAt > 0 && c.demand > eased*c.relapsedAt {
+	if c.relapsed && c.demand >= eased*c.relapsedAt {
 		hold = relapseHold
 	}
 	switch {
 	case lasted && c.level < c.max && (c.descended || now-c.changed >= stepGap):
-		if c.relapsedAt = 0; c.descended && c.badSince-c.changed < relapseWindow {
-			c.relapsedAt = c.demand
-		}
+		c.relapsed, c.relapsedAt = c.descended && c.badSince-c.changed < relapseWindow, c.demand
 		c.level, c.changed, c.descended = c.level+1, now, false
 	case c.level > LevelNormal && now-max(c.lastBad, c.changed) >= hold:
-		c.level, c.changed, c.descended, c.relapsedAt = c.level-1, now, true, 0
+		c.level, c.changed, c.descended, c.relapsed = c.level-1, now, true, false
 	}
 }

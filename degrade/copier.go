@@ -20,6 +20,7 @@ type copier struct {
 	audience audience
 	vary     []string
 	variant  string
+	writes   uint64
 
 	entry  *entry // nil once it has been kept or dropped
 	length int    // as declared, or -1
@@ -28,7 +29,7 @@ type copier struct {
 
 func newCopier(v *visit, who audience, vary []string, d directives, h http.Header, before []field) *copier {
 	l, now := v.ladder, v.ladder.now()
-	c := &copier{ladder: l, address: v.address(), audience: who, vary: vary, variant: variant(vary, v.request.Header), length: -1}
+	c := &copier{ladder: l, address: v.address(), audience: who, vary: vary, variant: variant(vary, v.request.Header), writes: v.writes, length: -1}
 	if length, err := strconv.Atoi(h.Get("Content-Length")); err == nil {
 		c.length = length
 	}
@@ -37,6 +38,9 @@ func newCopier(v *visit, who audience, vary []string, d directives, h http.Heade
 		return nil
 	}
 	c.entry = &entry{header: setSince(before, h), born: now - seconds(h.Get("Age")), onError: l.config.MaxAgeOnError}
+	if !v.optedIn && !v.outgoing {
+		c.entry.header = slices.DeleteFunc(c.entry.header, func(f field) bool { return !describesContent(f.name) })
+	}
 	if d.limited {
 		c.entry.onError = min(c.entry.onError, d.onError)
 	}
@@ -84,7 +88,7 @@ func (c *copier) write(p []byte) bool {
 // keep shelves the response, if it is whole.
 func (c *copier) keep() {
 	e := c.entry
-	if c.drop(); e != nil && (c.length < 0 || c.length == len(e.body)) {
+	if c.drop(); e != nil && (c.length < 0 || c.length == len(e.body)) && !c.ladder.shelf.writtenSince(c.address, c.writes) {
 		e.header = append(e.header, field{name: "Content-Length", values: []string{strconv.Itoa(len(e.body))}})
 		c.ladder.shelf.put(c.address, c.audience, c.vary, c.variant, e)
 	}
@@ -97,12 +101,18 @@ func (c *copier) drop() {
 
 // describe adds the entry's headers to h, with its Age and a Cache-Status (RFC 9211).
 func (e *entry) describe(h http.Header, now time.Duration, cacheStatus []string) {
+	// One copy of all the values, since the caller may change them in place.
+	values := make([]string, 0, len(e.header)+2)
 	for i := range e.header {
-		if f := &e.header[i]; f.appended && len(h[f.name]) > 0 {
-			h[f.name] = slices.Concat(h[f.name], f.values)
-		} else {
-			h[f.name] = f.values
+		f, from := &e.header[i], len(values)
+		if f.appended {
+			values = append(values, h[f.name]...)
 		}
+		values = append(values, f.values...)
+		h[f.name] = values[from:len(values):len(values)]
+	}
+	if earlier := h["Cache-Status"]; earlier != nil {
+		cacheStatus = slices.Concat(earlier, cacheStatus)
 	}
 	h["Age"], h["Cache-Status"] = header.Number(int64((now-e.born)/time.Second)), cacheStatus
 }

@@ -38,6 +38,7 @@ func (v *visit) follow() bool {
 		case <-done:
 		case <-v.request.Context().Done():
 		case <-time.After(maxFollow):
+			v.forgetFlight(key, done) // it may never end
 		}
 	}
 	return flying
@@ -47,9 +48,15 @@ func (v *visit) follow() bool {
 func (v *visit) land() {
 	if f := v.flight; f != nil {
 		v.flight = nil
-		v.mu.Lock()
-		delete(v.flights, f.key)
-		v.mu.Unlock()
+		v.forgetFlight(f.key, f.done)
 		close(f.done)
+	}
+}
+
+func (c *Cache) forgetFlight(key flightKey, done chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.flights[key] == done {
+		delete(c.flights, key)
 	}
 }

@@ -14,24 +14,22 @@ import (
 // context, and at [LevelReadOnly] refuses writes. It keeps responses that say they are
 // public, and feeds the signals. It can go outside authentication.
 func (l *Ladder) Handler(next http.Handler) http.Handler {
+	degraded := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { l.public.serveHTTP(next, w, r, LevelStale, false) })
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if l.base.Skips(r) {
 			next.ServeHTTP(w, r)
 			return
 		}
-		if l.automatic.enabled {
-			l.automatic.requests.Add(1)
-		}
+		l.countRequest()
 		level := l.Level()
 		if level == LevelReadOnly && l.refusesWrite(w, r) {
 			return
 		}
 		if level > LevelNormal && !l.base.Shadow() {
-			r = r.WithContext(context.WithValue(r.Context(), levelKey{}, level))
-		} else {
-			level = LevelNormal
+			guard.ServeWith(context.WithValue(r.Context(), levelKey{}, level), degraded, w, r)
+			return
 		}
-		l.public.serveHTTP(next, w, r, level)
+		l.public.serveHTTP(next, w, r, LevelNormal, false)
 	})
 }
 
@@ -43,21 +41,30 @@ func (c *Cache) Handler(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 			return
 		}
+		refreshing := false
 		if outer := outerWriter(w); outer != nil && outer.ladder == c.ladder {
-			outer.delegated = true
+			outer.delegated, refreshing = true, outer.refreshing
 			outer.land()
+		} else {
+			c.ladder.countRequest()
 		}
-		c.serveHTTP(next, w, r, c.ladder.effective())
+		if c.perUser {
+			w.Header()[markPersonal] = nil
+		}
+		c.serveHTTP(next, w, r, c.ladder.effective(), refreshing)
 	})
 }
 
-func (c *Cache) serveHTTP(next http.Handler, w http.ResponseWriter, r *http.Request, level Level) {
+func (c *Cache) serveHTTP(next http.Handler, w http.ResponseWriter, r *http.Request, level Level, refreshing bool) {
 	l, v := c.ladder, c.visit(r, false)
-	if level >= LevelStale && isRead(r.Method) {
+	if v.refreshing = refreshing; level >= LevelStale && isRead(r.Method) {
 		if e, now := v.byLevel(); e != nil {
 			v.serve(w, e, now, l.hit, byLevel)
 			return
 		}
+	}
+	if c.optedIn { // so that guards further in have a record on which to mark it refused or late
+		w, _ = scupper.Track(w)
 	}
 	wrapper := newWriter(w, &v)
 	defer wrapper.recycle()
@@ -73,8 +80,10 @@ func (l *Ladder) measure(w *writer, began time.Duration) {
 	if w.hidden == byLevel {
 		return
 	}
-	s, record := sample{l.now() - began, w.status >= http.StatusInternalServerError || w.hidden == byError}, scupper.RecordOf(w)
-	if w.stream || record.Stream() || record.Rejection() != nil {
+	s, record := sample{l.now() - began, w.status >= http.StatusInternalServerError || w.hidden == byError || !w.returned}, scupper.RecordOf(w)
+	if w.flushed != 0 {
+		s.latency = w.flushed - began
+	} else if w.stream || record.Stream() || record.Rejection() != nil {
 		s.latency = -1
 	}
 	for _, g := range l.automatic.gauges {
@@ -110,9 +119,7 @@ func (l *Ladder) Reduce(full, cheap http.Handler) http.Handler {
 			full.ServeHTTP(w, r)
 			return
 		}
-		for outer := outerWriter(w); outer != nil; outer = outerWriter(outer.ResponseWriter) {
-			outer.delegated = true
-		}
+		w.Header()[markReduced] = nil
 		cheap.ServeHTTP(w, r)
 	})
 }

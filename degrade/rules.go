@@ -1,6 +1,7 @@
 package degrade
 
 import (
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -46,11 +47,61 @@ func seconds(text string) time.Duration {
 	return time.Duration(n) * time.Second
 }
 
-// identified reports whether a request carries a credential that we can know of.
-func identified(r *http.Request) bool {
-	h := r.Header
-	return len(h) > 0 && len(h["Authorization"])+len(h["Cookie"])+len(h["Proxy-Authorization"])+len(h["X-Api-Key"]) > 0 ||
-		r.TLS != nil && len(r.TLS.PeerCertificates) > 0
+// credentials is a set of the kinds that we can know of.
+type credentials uint8
+
+const (
+	cookie credentials = 1 << iota
+	otherCredential
+)
+
+func credentialsOf(r *http.Request) (set credentials) {
+	if h := r.Header; len(h) > 0 {
+		if len(h["Cookie"]) > 0 {
+			set = cookie
+		}
+		if len(h["Authorization"])+len(h["Proxy-Authorization"])+len(h["X-Api-Key"]) > 0 {
+			set |= otherCredential
+		}
+	}
+	if r.TLS != nil && len(r.TLS.PeerCertificates) > 0 {
+		set |= otherCredential
+	}
+	return set
+}
+
+// canonical returns an outgoing request with its header names as a server reads them.
+func canonical(r *http.Request) *http.Request {
+	h := make(http.Header, len(r.Header))
+	for _, name := range slices.Sorted(maps.Keys(r.Header)) {
+		h[http.CanonicalHeaderKey(name)] = slices.Concat(h[http.CanonicalHeaderKey(name)], r.Header[name])
+	}
+	r = r.WithContext(r.Context())
+	r.Header = h
+	return r
+}
+
+// conditional reports whether a request may get less than the whole response.
+func conditional(r *http.Request) bool {
+	return len(r.Header["If-None-Match"])+len(r.Header["If-Modified-Since"])+len(r.Header["Range"]) > 0
+}
+
+// These tell a cache further out not to keep a response. A header with no values is
+// never sent, and gets through wrappers that cannot be unwrapped.
+const (
+	markPersonal = "Scupper-Personal"
+	markReduced  = "Scupper-Reduced"
+)
+
+// describesContent reports whether a header is plainly about the page. Any other may have
+// been set for one user, by authentication between the cache and the handler.
+func describesContent(name string) bool {
+	switch name = http.CanonicalHeaderKey(name); name {
+	case "Cache-Control", "Etag", "Expires", "Last-Modified", "Link", "Vary", "Accept-Ranges", "Referrer-Policy",
+		"Permissions-Policy", "Strict-Transport-Security", "X-Content-Type-Options", "X-Frame-Options", "X-Robots-Tag":
+		return true
+	}
+	return strings.HasPrefix(name, "Content-") || strings.HasPrefix(name, "Access-Control-") || strings.HasPrefix(name, "Cross-Origin-")
 }
 
 func forbidsStoring(r *http.Request) bool {
@@ -61,6 +112,9 @@ func forbidsStoring(r *http.Request) bool {
 // aside. Handlers can write to the map in any spelling, and net/http sends that.
 func unfit(h http.Header) bool {
 	for name, values := range h {
+		if strings.HasPrefix(name, http.TrailerPrefix) {
+			return true
+		}
 		switch canonical := http.CanonicalHeaderKey(name); canonical {
 		case "Set-Cookie", "Trailer", "Content-Range":
 			return true
@@ -109,7 +163,7 @@ func variant(names []string, h http.Header) string {
 func replayable(name string, h http.Header) bool {
 	switch name = http.CanonicalHeaderKey(name); name {
 	case "Connection", "Keep-Alive", "Te", "Transfer-Encoding", "Upgrade", "Age", "Date", "Content-Length", "Retry-After",
-		"Authentication-Info", "Cache-Status", "Server-Timing", "Traceparent", "Traceresponse", "X-Request-Id":
+		"Authentication-Info", "Cache-Status", "Server-Timing", "Traceparent", "Traceresponse", "X-Request-Id", markPersonal:
 		return false
 	}
 	return !strings.HasPrefix(name, "Proxy-") && !strings.Contains(name, "Ratelimit") &&
@@ -121,11 +175,11 @@ func isError(status int) bool {
 	return status == http.StatusInternalServerError || status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout
 }
 
-// isWithdrawal reports whether this status means that the page is no longer there.
+// isWithdrawal reports whether this status means that the page is no longer there for
+// whoever asked.
 func isWithdrawal(status int) bool {
 	switch status {
-	case http.StatusMovedPermanently, http.StatusPermanentRedirect, http.StatusUnauthorized, http.StatusForbidden,
-		http.StatusNotFound, http.StatusGone, http.StatusUnavailableForLegalReasons:
+	case http.StatusMovedPermanently, http.StatusPermanentRedirect, http.StatusUnauthorized, http.StatusForbidden, http.StatusUnavailableForLegalReasons:
 		return true
 	}
 	return false

@@ -1,6 +1,7 @@
 package degrade
 
 import (
+	"hash/maphash"
 	"net/http"
 	"slices"
 	"strings"
@@ -20,6 +21,12 @@ type shelf struct {
 	// the cap, and the entries the rest.
 	copying    atomic.Int64
 	maxCopying int64
+
+	// written is the count of writes at the last one to any URL of the same hash. It
+	// keeps a read that a write has overtaken from putting the old page back.
+	writes  atomic.Uint64
+	written [1024]atomic.Uint64
+	seed    maphash.Seed
 
 	mu      sync.RWMutex
 	pages   map[address]*page
@@ -76,7 +83,7 @@ type field struct {
 const entryOverhead = 768
 
 func newShelf(maxBytes int) (*shelf, error) {
-	s := &shelf{pages: map[address]*page{}, maxCopying: int64(maxBytes / 4)}
+	s := &shelf{seed: maphash.MakeSeed(), pages: map[address]*page{}, maxCopying: int64(maxBytes / 4)}
 	var err error
 	s.entries, err = otter.New(&otter.Options[entryKey, *entry]{
 		MaximumWeight:    uint64(maxBytes - maxBytes/4),
@@ -146,9 +153,16 @@ func (s *shelf) release(p *page) {
 
 // invalidate makes every entry of a URL unreachable. They are evicted in time.
 func (s *shelf) invalidate(at address) {
+	s.lastWrite(at).Store(s.writes.Add(1))
 	if _, found := s.key(at, audience{}, nil); found {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.pages, at)
 	}
+}
+
+func (s *shelf) writtenSince(at address, writes uint64) bool { return s.lastWrite(at).Load() > writes }
+
+func (s *shelf) lastWrite(at address) *atomic.Uint64 {
+	return &s.written[maphash.Comparable(s.seed, at)%uint64(len(s.written))]
 }

@@ -28,6 +28,12 @@ type automatic struct {
 	climber  climber
 }
 
+func (l *Ladder) countRequest() {
+	if l.automatic.enabled {
+		l.automatic.requests.Add(1)
+	}
+}
+
 func (l *Ladder) readAutomatic(now time.Duration) {
 	a := &l.automatic
 	if int64(now) < a.nextRead.Load() || !a.reading.TryLock() {
@@ -44,6 +50,7 @@ func (l *Ladder) readAutomatic(now time.Duration) {
 			g.all.Store(0)
 			g.hits.Store(0)
 			clear(g.readings[:])
+			g.badSince = 0
 		}
 		isBad, hasLasted := g.read(now, a.climber.changed)
 		bad, lasted = bad || isBad, lasted || hasLasted
@@ -92,8 +99,8 @@ func (l *Ladder) manual() (store.Switch, bool) {
 	if l.config.Store != nil {
 		shared = l.config.Store.Snapshot()
 	}
-	if local := l.local.Load(); local != nil && local.Version >= shared[l.switchName].Version {
-		return *local, local.Value != "" && time.Until(local.Expires) > 0
+	if local := l.local.Load(); local != nil && local.Version >= shared[l.switchName].Version && time.Until(local.Expires) > 0 {
+		return *local, local.Value != ""
 	}
 	if len(shared) == 0 {
 		return store.Switch{}, false

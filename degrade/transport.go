@@ -16,7 +16,8 @@ func (l *Ladder) Transport(next http.RoundTripper) http.RoundTripper { return l.
 
 // Transport keeps the responses that come through next, or through
 // [http.DefaultTransport] if next is nil, as their bodies are read. It serves them from
-// [LevelStale] up, and in place of errors and refusals. Put it outermost.
+// [LevelStale] up, and in place of errors and refusals. Put it outside the other
+// guards, but inside any transport that adds credentials.
 func (c *Cache) Transport(next http.RoundTripper) http.RoundTripper {
 	return guard.NewTransport(next, c.roundTrip)
 }
@@ -42,6 +43,9 @@ func (c *Cache) roundTrip(next http.RoundTripper, r *http.Request) (*http.Respon
 
 	response, err := next.RoundTrip(r)
 	if err == nil && !isError(response.StatusCode) {
+		if !v.sentAsAsked(response) {
+			return response, nil
+		}
 		if copier := v.answered(response.StatusCode, response.Header, nil); copier != nil && response.Body != nil {
 			response.Body, copying = &copiedBody{ReadCloser: response.Body, visit: v, copier: copier}, true
 		}
@@ -59,6 +63,21 @@ func (c *Cache) roundTrip(next http.RoundTripper, r *http.Request) (*http.Respon
 	return v.response(e, now, l.afterError(status), byError), nil
 }
 
+// sentAsAsked reports whether a response can be filed under the request. A transport
+// further in may have added credentials, which only a user's key accounts for.
+func (v *visit) sentAsAsked(response *http.Response) bool {
+	if len(response.Trailer) > 0 {
+		return false
+	}
+	if response.Request == nil || v.perUser || isWrite(v.request.Method) {
+		return true
+	}
+	sent := canonical(response.Request)
+	vary, _ := varyNames(response.Header)
+	return credentialsOf(sent) == v.credentials && variant(vary, sent.Header) == variant(vary, v.request.Header) &&
+		sent.URL.String() == v.request.URL.String()
+}
+
 func (v *visit) response(e *entry, now time.Duration, cacheStatus []string, cause string) *http.Response {
 	response := &http.Response{
 		Status: "200 OK", StatusCode: http.StatusOK, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
@@ -67,7 +86,6 @@ func (v *visit) response(e *entry, now time.Duration, cacheStatus []string, caus
 	if e.describe(response.Header, now, cacheStatus); v.request.Method != http.MethodHead {
 		response.Body = io.NopCloser(bytes.NewReader(e.body))
 	}
-	response.Header = response.Header.Clone() // it is the caller's to change
 	v.ladder.servedStale(cause)
 	return response
 }

@@ -28,7 +28,8 @@ type writer struct {
 	delegated bool
 	hidden    string // the cause of its stale response
 
-	stream bool
+	stream, returned bool
+	flushed          time.Duration // when it first was, if anything is measuring
 }
 
 var writers = sync.Pool{New: func() any { return new(writer) }}
@@ -63,6 +64,8 @@ func (w *writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 func (w *writer) WriteHeader(status int) {
 	if w.status == 0 && (status >= http.StatusOK || status == http.StatusSwitchingProtocols) {
 		w.settle(status)
+	} else if status >= http.StatusBadRequest { // too late for the client, but the body is not whole
+		w.abandon()
 	}
 	if w.standIn == nil {
 		w.ResponseWriter.WriteHeader(status)
@@ -73,7 +76,7 @@ func (w *writer) WriteHeader(status int) {
 func (w *writer) settle(status int) {
 	w.status = status
 	switch {
-	case w.delegated:
+	case w.delegated && !isWrite(w.request.Method):
 	case isError(status):
 		w.standIn, w.now = w.byError()
 	default:
@@ -127,6 +130,9 @@ func (w *writer) FlushError() error {
 	if w.standIn != nil {
 		return nil
 	}
+	if !w.stream && len(w.ladder.automatic.gauges) > 0 && !scupper.RecordOf(w).Stream() {
+		w.flushed = w.ladder.now()
+	}
 	w.stream = true
 	return http.NewResponseController(w.ResponseWriter).Flush()
 }
@@ -150,6 +156,7 @@ func (w *writer) CloseNotify() <-chan bool {
 
 // finish completes a response whose handler has returned.
 func (w *writer) finish() {
+	w.returned = true
 	if w.status == 0 {
 		switch err := w.request.Context().Err(); {
 		case err == nil, isWrite(w.request.Method):
@@ -170,8 +177,10 @@ func (w *writer) finish() {
 			h["Connection"] = closing
 		}
 		w.serve(w.ResponseWriter, w.standIn, w.now, w.ladder.afterError(w.status), byError)
-	case w.copier != nil && w.request.Context().Err() == nil && scupper.RecordOf(w).Rejection() == nil:
-		w.copier.keep()
+	case w.copier != nil && w.request.Context().Err() == nil && !unfit(w.Header()):
+		if record := scupper.RecordOf(w); record.Rejection() == nil && !record.Late() {
+			w.copier.keep()
+		}
 	}
 }
 

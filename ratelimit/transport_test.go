@@ -116,7 +116,7 @@ func TestCallThatGivesUpHandsBackItsPlace(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(100*time.Millisecond, cancel)
 		_, err := transport.RoundTrip(Request("GET http://a.test/").WithContext(ctx))
-		Equal(t, "error", err, context.Canceled)
+		Equal(t, "cancelled", errors.Is(err, context.Canceled), true)
 		_ = call(transport, time.Hour, "http://a.test/")
 		server.saw(t, "0s 1s")
 	})

@@ -16,8 +16,8 @@ type BudgetConfig struct {
 	// Ratio is the retries allowed for each first attempt. Zero means 0.1.
 	Ratio float64
 
-	// Floor is the retries allowed in any 10 seconds however few calls there are.
-	// Zero means 20.
+	// Floor is the retries allowed however few calls there are: so many at once, and
+	// as many again every 10 seconds. Zero means 20.
 	Floor int
 }
 

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"slices"
-	"strings"
+
+	"github.com/scupper-go/scupper/internal/backoff"
+	"github.com/scupper-go/scupper/internal/guard"
 )
 
 // IsIdempotent reports whether RFC 9110 makes r's method safe to repeat, or r has
@@ -31,19 +32,12 @@ func IsRetryable(status int, err error) bool {
 	return err != nil && !hopeless(err)
 }
 
-// hopelessTexts are of errors to which net/http and crypto/tls give no type.
-var hopelessTexts = []string{
-	"net/http: invalid ", "unsupported protocol scheme", "http: no Host in request URL", "http: invalid ",
-	"http: ContentLength=", "remote error: tls: ", "x509: ",
-}
-
 func hopeless(err error) bool {
 	_, certificate := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	dns, _ := errors.AsType[*net.DNSError](err)
-	text := err.Error()
-	return certificate || notTLS || dns != nil && dns.IsNotFound ||
-		slices.ContainsFunc(hopelessTexts, func(hopeless string) bool { return strings.Contains(text, hopeless) })
+	alert, _ := errors.AsType[*net.OpError](err)
+	return certificate || notTLS || dns != nil && dns.IsNotFound || alert != nil && alert.Op == "remote error" || guard.Malformed(err)
 }
 
 // unconnected reports whether err proves that nothing was sent.
@@ -53,13 +47,4 @@ func unconnected(err error) bool {
 }
 
 // Permanent marks an error that [Retrier.Do] must not retry. It returns nil for nil.
-func Permanent(err error) error {
-	if err == nil {
-		return nil
-	}
-	return permanent{err}
-}
-
-type permanent struct{ error }
-
-func (p permanent) Unwrap() error { return p.error }
+func Permanent(err error) error { return backoff.Permanent(err) }

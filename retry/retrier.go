@@ -3,7 +3,6 @@ package retry
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -68,7 +67,7 @@ func (r *Retrier) Do(ctx context.Context, key string, f func(context.Context) er
 		if guard.Refused(err) {
 			return cmp.Or(last, err)
 		}
-		if _, final := errors.AsType[permanent](err); final || !r.config.Retryable(0, err) {
+		if backoff.IsPermanent(err) || !r.config.Retryable(0, err) {
 			return err
 		}
 		if wait, again := r.decide(ctx, account, made, 0); !again || guard.Sleep(ctx, wait) != nil {

@@ -65,8 +65,10 @@ type admission struct {
 // arrive reports whether the work was decided without waiting.
 func (a *admission) arrive(key string, route uint64) bool {
 	s, shadow := a.shedder, a.shedder.base.Shadow()
-	if deadline, ok := a.ctx.Deadline(); ok {
-		a.Deadline = max(deadline.Sub(s.start), 1)
+	deadline, limited := a.ctx.Deadline()
+	var left time.Duration
+	if limited {
+		left = min(max(time.Until(deadline), 0), longestBudget)
 	}
 	if !shadow && a.ctx.Err() == context.Canceled {
 		return true
@@ -77,6 +79,9 @@ func (a *admission) arrive(key string, route uint64) bool {
 	client := maphash.String(s.seed, key)
 
 	now := s.lock()
+	if limited {
+		a.Deadline = now + left
+	}
 	s.core.Arrive(&a.Ticket, now, client, route)
 	if verdict := a.Verdict; shadow && verdict != overload.Admitted {
 		if a.shadowed = verdict; s.core.Force(&a.Ticket, now) && verdict == overload.Undecided {
@@ -106,7 +111,7 @@ func (a *admission) wait(priority scupper.Priority, retry bool) {
 	defer s.unlock()
 	switch a.Verdict {
 	case overload.Undecided:
-		s.core.Leave(&a.Ticket)
+		s.core.Leave(&a.Ticket, now)
 	case overload.Admitted:
 		if s.core.Run(&a.Ticket, now); a.ctx.Err() != nil {
 			s.core.Finish(&a.Ticket, now, overload.Unmeasured)

@@ -24,7 +24,7 @@ type DeadlinesConfig struct {
 	Name string
 
 	// Options apply as usual. In shadow mode no deadline is set, but answers that
-	// would have missed one do not count as goodput.
+	// would have missed one are left out of the goodput metric.
 	Options scupper.Options
 
 	// Default is the budget of routes that are not in Routes. Zero means none.
@@ -101,10 +101,11 @@ func (d *Deadlines) Handler(next http.Handler) http.Handler {
 		ctx, cancel := context.WithTimeout(r.Context(), budget)
 		defer cancel()
 		w, record := scupper.Track(w)
-		if !shadow {
-			r = r.WithContext(ctx)
+		if shadow {
+			next.ServeHTTP(w, r)
+		} else {
+			guard.ServeWith(ctx, next, w, r)
 		}
-		next.ServeHTTP(w, r)
 		if ctx.Err() != context.DeadlineExceeded {
 			return
 		}

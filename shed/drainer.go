@@ -104,7 +104,8 @@ func (d *Drainer) Handler(next http.Handler) http.Handler {
 			ctx, cancel := context.WithCancelCause(r.Context())
 			defer cancel(nil)
 			defer context.AfterFunc(d.ending, func() { cancel(ErrDraining) })()
-			r = r.WithContext(ctx)
+			guard.ServeWith(ctx, next, w, r)
+			return
 		}
 		next.ServeHTTP(w, r)
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/evict"
+	"github.com/scupper-go/scupper/internal/guard"
 )
 
 // Rank returns a middleware, to go after authentication, that ranks a request by
@@ -18,14 +19,17 @@ import (
 // holds for the guards further in, and [Shedder.Handler] remembers it for 15
 // minutes: a later request of normal priority is given it at the door, if it has
 // the same key and the same Authorization, Cookie and X-API-Key headers. So a flood
-// is still refused before authentication, and a made-up credential gains nothing.
+// is still refused before authentication, and a made-up credential ranks as normal.
 func (s *Shedder) Rank(priority func(*http.Request) scupper.Priority) func(http.Handler) http.Handler {
+	s.ranks.used.Store(true)
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			p := priority(r)
-			s.ranks.remember(s.identity(s.config.Key(r), r), p)
+			if identity, ok := r.Context().Value(identityKey{s}).(uint64); ok {
+				s.ranks.remember(identity, p)
+			}
 			w, record := scupper.Track(w)
-			if door, _ := record.Priority(); door == scupper.PriorityNormal {
+			if guard.Priority(nil, w, r) == scupper.PriorityNormal {
 				record.SetPriority(p)
 			}
 			next.ServeHTTP(w, r)
@@ -33,17 +37,19 @@ func (s *Shedder) Rank(priority func(*http.Request) scupper.Priority) func(http.
 	}
 }
 
-// identity returns a function that hashes what a client presents.
-func (s *Shedder) identity(key string, r *http.Request) func() uint64 {
-	return func() uint64 {
-		presented := [4]string{key}
-		for i, name := range [...]string{"Authorization", "Cookie", "X-Api-Key"} {
-			if values := r.Header[name]; len(values) > 0 {
-				presented[i+1] = values[0]
-			}
+// identityKey finds a request's identity in its context. It is taken at the door, since
+// authentication may remove the credentials.
+type identityKey struct{ *Shedder }
+
+// identity hashes what a client presents.
+func (s *Shedder) identity(key string, r *http.Request) uint64 {
+	presented := [4]string{key}
+	for i, name := range [...]string{"Authorization", "Cookie", "X-Api-Key"} {
+		if values := r.Header[name]; len(values) > 0 {
+			presented[i+1] = values[0]
 		}
-		return maphash.Comparable(s.seed, presented)
 	}
+	return maphash.Comparable(s.seed, presented)
 }
 
 const (
@@ -52,7 +58,7 @@ const (
 )
 
 // ranks remembers the identities whose priority is not normal. It costs nothing
-// until there is one.
+// unless Rank is used.
 type ranks struct {
 	used atomic.Bool
 	mu   sync.Mutex
@@ -64,11 +70,8 @@ type rank struct {
 	until    time.Time
 }
 
-func (t *ranks) remember(identity func() uint64, p scupper.Priority) {
-	if p == scupper.PriorityNormal && !t.used.Load() {
-		return
-	}
-	id, now := identity(), time.Now()
+func (t *ranks) remember(id uint64, p scupper.Priority) {
+	now := time.Now()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if delete(t.byID, id); p == scupper.PriorityNormal {
@@ -76,7 +79,6 @@ func (t *ranks) remember(identity func() uint64, p scupper.Priority) {
 	}
 	if t.byID == nil {
 		t.byID = map[uint64]rank{}
-		t.used.Store(true)
 	} else if len(t.byID) >= maxRanks { // the lowest go first, so that a flood of them cannot displace the highest
 		evict.Cheapest(t.byID, func(r rank) float64 {
 			left := max(r.until.Sub(now), 0)
@@ -86,11 +88,7 @@ func (t *ranks) remember(identity func() uint64, p scupper.Priority) {
 	t.byID[id] = rank{p, now.Add(rankLife)}
 }
 
-func (t *ranks) recall(identity func() uint64) scupper.Priority {
-	if !t.used.Load() {
-		return scupper.PriorityNormal
-	}
-	id := identity()
+func (t *ranks) recall(id uint64) scupper.Priority {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if r, ok := t.byID[id]; ok && time.Until(r.until) > 0 {

@@ -27,14 +27,15 @@ type Shedder struct {
 	probe  *probe
 	ranks  ranks
 
-	nextSignals atomic.Int64 // a Duration since start
+	jumps       atomic.Uint32 // of the clock
+	nextSignals atomic.Int64  // a Duration since start
 
-	mu         sync.Mutex
-	core       *overload.Core
-	clock      time.Duration
-	ticking    bool
-	overloaded bool // as last reported
-	tally      tally
+	mu          sync.Mutex
+	core        *overload.Core
+	clock, skew time.Duration
+	ticking     bool
+	overloaded  bool // as last reported
+	tally       tally
 }
 
 // New returns a shedder, or an error that names the bad field.
@@ -72,6 +73,13 @@ func (s *Shedder) SetShadow(on bool) { s.base.SetShadow(on) }
 func (s *Shedder) lock() time.Duration {
 	now := time.Since(s.start)
 	s.mu.Lock()
+	// Going into or out of a synctest bubble moves the time by decades, and strands
+	// any timer or probe.
+	if now += s.skew; (now - s.clock).Abs() > 10*365*24*time.Hour {
+		s.skew, now, s.ticking = s.skew+s.clock-now, s.clock, false
+		s.jumps.Add(1)
+		s.core.ProbeBack(now)
+	}
 	s.clock = max(s.clock, now)
 	return s.clock
 }
@@ -81,7 +89,7 @@ func (s *Shedder) unlock() {
 	core := s.core
 	if core.WantsProbe {
 		core.WantsProbe = false
-		go s.sendProbe()
+		go s.sendProbe(s.jumps.Load())
 	}
 	for i, ticket := range core.Decided {
 		if ticket.Wake != nil {
@@ -97,8 +105,10 @@ func (s *Shedder) unlock() {
 	s.mu.Unlock()
 }
 
-func (s *Shedder) sendProbe() {
-	s.probe.roundTrip()
+func (s *Shedder) sendProbe(jumps uint32) {
+	if s.probe.roundTrip(); jumps != s.jumps.Load() {
+		return
+	}
 	now := s.lock()
 	s.core.ProbeBack(now)
 	s.unlock()

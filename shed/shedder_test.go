@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"strconv"
@@ -123,6 +124,7 @@ func TestPayingCustomersAreRankedAtTheDoor(t *testing.T) {
 		var authenticated atomic.Uint64
 		h := s.Handler(s.Rank(func(r *http.Request) scupper.Priority {
 			if authenticated.Add(1); r.Header.Get("Authorization") == "Bearer paid" {
+				r.Header = nil // as authentication may leave it
 				return scupper.PriorityHigh
 			}
 			return scupper.PriorityNormal
@@ -342,12 +344,47 @@ func TestIdleShedderOwnsNoGoroutine(t *testing.T) {
 }
 
 func TestShedderMadeOutsideABubbleWorksInside(t *testing.T) {
-	h := Must(shed.New(shed.Config{})).Handler(Sleeping(time.Second))
-	for range 2 {
+	s := Must(shed.New(shed.Config{MaxConcurrent: 1}))
+	for range 20 {
+		Serve(s.Handler(OK), Request("GET /"))
 		synctest.Test(t, func(t *testing.T) {
-			Parallel(20, func(int) { Equal(t, "status", Serve(h, Request("GET /")).Code, 200) })
+			ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+			defer cancel()
+			defer Must(s.Acquire(ctx, shed.Work{})).Release()
+			_, err := s.Acquire(ctx, shed.Work{})
+			Equal(t, "reason", ReasonOf(err), scupper.ReasonOverloaded)
 		})
 	}
+}
+
+func TestFloodIsControlledUnderAShortBudget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slots := make(chan struct{}, 10)
+		deadlines := Must(shed.NewDeadlines(shed.DeadlinesConfig{Default: 80 * ms}))
+		h := scupper.Chain(deadlines.Handler, Must(shed.New(shed.Config{})).Handler)(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			select {
+			case slots <- struct{}{}:
+				time.Sleep(20 * ms)
+				<-slots
+			case <-r.Context().Done():
+			}
+		}))
+		if served := stream(h, ms/2, 4*time.Second, get("GET /"))(); served < 20 {
+			t.Errorf("%v%% of a flood at four times capacity was served", served)
+		}
+	})
+}
+
+func TestUploadsLeaveNoTemporaryFiles(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("TMPDIR", dir)
+	server := httptest.NewServer(Must(shed.NewDeadlines(shed.DeadlinesConfig{Default: time.Hour})).Handler(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		Equal(t, "error", r.ParseMultipartForm(1), nil)
+		Equal(t, "files while serving", len(Must(os.ReadDir(dir))), 1)
+	})))
+	Must(server.Client().Post(server.URL, "multipart/form-data; boundary=b", strings.NewReader("--b\r\nContent-Disposition: form-data; name=f; filename=f\r\n\r\ndata\r\n--b--\r\n")))
+	server.Close()
+	Equal(t, "files afterwards", len(Must(os.ReadDir(dir))), 0)
 }
 
 func TestBadConfigNamesTheField(t *testing.T) {

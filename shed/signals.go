@@ -17,7 +17,7 @@ const signalInterval = 100 * time.Millisecond
 
 func (s *Shedder) readSignals() {
 	now, due := int64(time.Since(s.start)), s.nextSignals.Load()
-	if now < due || !s.nextSignals.CompareAndSwap(due, now+int64(signalInterval)) {
+	if now < due && due-now <= int64(signalInterval) || !s.nextSignals.CompareAndSwap(due, now+int64(signalInterval)) {
 		return
 	}
 	overloaded := false

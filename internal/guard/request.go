@@ -2,6 +2,7 @@ package guard
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 
 	"github.com/scupper-go/scupper"
@@ -26,4 +27,16 @@ func Route(route func(*http.Request) string, w http.ResponseWriter, r *http.Requ
 		return route(r)
 	}
 	return cmp.Or(scupper.RecordOf(w).Route(), r.Pattern)
+}
+
+// ServeWith serves r under another context. net/http removes an upload's temporary
+// files only if it finds them on the request that it made.
+func ServeWith(ctx context.Context, next http.Handler, w http.ResponseWriter, r *http.Request) {
+	inner := r.WithContext(ctx)
+	defer func() {
+		if inner.MultipartForm != nil {
+			r.MultipartForm = inner.MultipartForm
+		}
+	}()
+	next.ServeHTTP(w, inner)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,23 +42,37 @@ func Unsent(r *http.Request, err error) (*http.Response, error) {
 	if r.Body != nil {
 		_ = r.Body.Close()
 	}
-	if r.Response != nil && Refused(err) {
-		err = afterRedirect{err.Error()}
+	switch _, refused := errors.AsType[*scupper.Rejection](err); {
+	case err == nil, refused && r.Response == nil:
+		return nil, err
+	case refused: // a Rejection would tell the caller that its own request was never sent
+		return nil, unsent{errors.New("following a redirect: " + err.Error())}
 	}
-	return nil, err
+	return nil, unsent{err}
 }
 
-// afterRedirect is the refusal of a redirect. It is not a Rejection, which would
-// tell the caller that its own request was never sent.
-type afterRedirect struct{ refusal string }
+// unsent is the error of a call that a guard ended, other than a Rejection.
+type unsent struct{ error }
 
-func (e afterRedirect) Error() string { return "following a redirect: " + e.refusal }
+func (e unsent) Unwrap() error { return e.error }
 
-// Refused reports whether err is a guard's refusal.
+// Timeout is what url.Error asks.
+func (e unsent) Timeout() bool { return errors.Is(e.error, context.DeadlineExceeded) }
+
+// Refused reports whether err is of a call that a guard did not let through.
 func Refused(err error) bool {
 	_, refused := errors.AsType[*scupper.Rejection](err)
-	_, redirected := errors.AsType[afterRedirect](err)
-	return refused || redirected
+	_, held := errors.AsType[unsent](err)
+	return refused || held
+}
+
+// Malformed reports whether err is net/http's refusal to send a request. It gives these
+// errors no type.
+func Malformed(err error) bool {
+	text := err.Error()
+	return slices.ContainsFunc(
+		[]string{"http: invalid ", "unsupported protocol scheme", "http: no Host in request URL", "http: ContentLength="},
+		func(part string) bool { return strings.Contains(text, part) })
 }
 
 // Host returns the server that an outgoing request is for, spelled one way:

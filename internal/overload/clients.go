@@ -17,6 +17,13 @@ const (
 	newcomerAge    = time.Second
 	newcomerMemory = 200 * time.Millisecond
 
+	// A key first seen in an overload, or in the time that it took to show, counts as
+	// asking at least strangerRate until it is strangerAge old. So a flood spread over
+	// many light keys still ranks behind those who were there before it.
+	strangerRate = 4
+	strangerAge  = 10 * time.Minute
+	troubleLead  = 500 * time.Millisecond
+
 	// clientTick is the unit of an entry's times. They wrap after 51 days, which
 	// only differences survive and only differences are used.
 	clientTick = 1 << 20 * time.Nanosecond
@@ -37,7 +44,8 @@ type client struct {
 }
 
 // arrive counts a request, and returns the client's requests a second.
-func (t *clients) arrive(id uint64, now time.Duration) float64 {
+// troubleBegan is the start of the latest overload.
+func (t *clients) arrive(id uint64, now, troubleBegan time.Duration) float64 {
 	tick := uint32(now / clientTick)
 	c := t.find(id, tick)
 	c.count, c.last = c.countAt(tick)+1, tick
@@ -45,7 +53,11 @@ func (t *clients) arrive(id uint64, now time.Duration) float64 {
 	age := time.Duration(tick-c.first) * clientTick
 	if age >= newcomerAge {
 		// The count of a young key has not had time to build up.
-		return float64(c.count) / (clientMemory.Seconds() * (1 - decayed(1, age, clientMemory)))
+		rate := float64(c.count) / (clientMemory.Seconds() * (1 - decayed(1, age, clientMemory)))
+		if age < strangerAge && now-age > troubleBegan-troubleLead {
+			return max(rate, strangerRate)
+		}
+		return rate
 	}
 	t.newcomers, t.lastNewcomer = decayed(t.newcomers, now-t.lastNewcomer, newcomerMemory)+1, now
 	return max(t.newcomers/newcomerMemory.Seconds(), float64(c.count))

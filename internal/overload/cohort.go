@@ -58,7 +58,7 @@ func (r *reading) admit(now time.Duration, limit int) uint32 {
 // nothing of the queue.
 func (r *reading) finish(latency, usual time.Duration, outcome Outcome) {
 	r.pending--
-	if outcome == Unmeasured || outcome == Late && latency < minPatience {
+	if outcome == Unmeasured || outcome == abandoned {
 		return
 	}
 	seconds := latency.Seconds()

@@ -62,6 +62,7 @@ type limit struct {
 	probing bool // the cut is only to measure base afresh
 	trials  int  // cuts that must help before a queue is believed in
 	blind   int  // cuts in a row for timeouts
+	stalled bool // every request has been timing out
 	raises  int  // in a row, with no sign of a queue
 
 	reading    reading
@@ -110,7 +111,7 @@ func (l *limit) engage(now time.Duration, f finding, held int, usual time.Durati
 		return
 	}
 	*l = limit{
-		base: 1, trials: trials, latency: f.latency, lastNeeded: now, nextProbe: now, reading: l.reading, random: l.random,
+		base: 1, trials: trials, stalled: f.kind == timeouts && f.rate == 0, latency: f.latency, lastNeeded: now, nextProbe: now, reading: l.reading, random: l.random,
 		cut: experiment{float64(held), float64(f.latency) / float64(max(usual, time.Microsecond))},
 	}
 	l.resize(size)
@@ -143,7 +144,7 @@ func (l *limit) adjust(now time.Duration) {
 
 	switch timingOut := r.cutOff() || blind > 0 && r.late*10 >= r.count && !cut.helped(l.size, slowness); {
 	case r.late == r.count:
-		l.trials = 0
+		l.trials, l.stalled = 0, true
 		l.resize(l.size * deepestCut)
 	case timingOut && blind < maxBlindCuts:
 		l.blind = blind + 1
@@ -160,7 +161,7 @@ func (l *limit) adjust(now time.Duration) {
 		l.base, l.probing = slowness, true // it may still have a queue in it
 		l.try(experiment{l.size, slowness}, probeCut)
 	default:
-		if l.trials = 0; probing {
+		if l.trials, l.stalled = 0, false; probing {
 			l.base = slowness
 		} else if atWorst < l.base*0.85 {
 			l.nextProbe = now

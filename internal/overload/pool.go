@@ -1,6 +1,10 @@
 package overload
 
-import "time"
+import (
+	"time"
+
+	"github.com/scupper-go/scupper/internal/backoff"
+)
 
 // timeoutsRest keeps a service that is merely slower than its clients' patience
 // from being tested again and again.
@@ -20,7 +24,9 @@ type poolGate struct {
 	restInFlight int
 
 	nextWriteOff time.Duration
-	restUntil    time.Duration
+	restUntil    time.Duration // for timeouts, unless nothing at all is served
+	settledAt    time.Duration // for those too
+	nextResume   time.Duration
 }
 
 func (g *poolGate) open() bool { return g.allows(g.held) }
@@ -52,6 +58,9 @@ func (g *poolGate) finish(t *Ticket, now time.Duration, outcome Outcome) {
 		r.succeeded(now, latency)
 	}
 	if r.gated {
+		if g.stalled && outcome == Served && latency.Seconds() < tooFast.over(r.usual.Seconds()) {
+			g.resume(now)
+		}
 		return
 	}
 	own := r.ramp.add(now, latency, outcome == Late, r.inFlight)
@@ -64,6 +73,8 @@ func (g *poolGate) finish(t *Ticket, now time.Duration, outcome Outcome) {
 		g.gate(now, own, r)
 	case g.on() && !g.trial() && r.congested():
 		g.gate(now, finding{kind: steep, rate: r.rate(now)}, r)
+		r.paroleAt = now + backoff.Doubled(time.Second/2, time.Minute, r.paroles)
+		r.paroles++
 	case g.credible(shared, now):
 		g.gateSlowed(now, shared)
 	}
@@ -89,7 +100,7 @@ func (g *poolGate) vacate(t *Ticket) {
 }
 
 func (g *poolGate) credible(f finding, now time.Duration) bool {
-	return f.kind != nothing && (f.kind != timeouts || now >= g.restUntil)
+	return f.kind != nothing && (f.kind != timeouts || now >= g.restUntil || f.rate == 0 && now >= g.settledAt)
 }
 
 // gateSlowed gates the routes that can explain a finding about all of them.
@@ -97,12 +108,12 @@ func (g *poolGate) gateSlowed(now time.Duration, f finding) {
 	var slowed []*route
 	var share, all float64
 	least := f.latency
-	for _, r := range g.routes.byID {
+	for _, r := range g.routes.all {
 		if r.gated {
 			continue
 		}
 		all += r.rate(now)
-		if r.slowed() || f.kind == timeouts && r.recent > f.latency/2 {
+		if r.slowed(f.before) || f.kind == timeouts && r.recent > f.latency/2 {
 			slowed = append(slowed, r)
 			share += r.rate(now)
 			if r.samples > 0 {
@@ -114,7 +125,7 @@ func (g *poolGate) gateSlowed(now time.Duration, f finding) {
 		return
 	}
 	for _, r := range slowed {
-		if r.samples < recentSamples { // it has known nothing but the queue
+		if r.suspected = r.samples >= recentSamples; !r.suspected { // it has known nothing but the queue
 			r.usual, r.earlier = least, [2]time.Duration{least, least}
 		}
 	}
@@ -141,7 +152,9 @@ func (g *poolGate) gate(now time.Duration, f finding, routes ...*route) {
 	}
 	g.held += held
 	g.rest = ramp{began: now}
-	g.engage(now, f, held, time.Duration(usual/rate))
+	if g.engage(now, f, held, time.Duration(usual/rate)); now < g.nextResume {
+		g.trials, g.cut = 0, experiment{} // see resume
+	}
 }
 
 // maintain adjusts the limit, and ends it if it is no longer needed.
@@ -157,25 +170,48 @@ func (g *poolGate) maintain(now time.Duration) {
 	// Stalled uploads and hung calls must not hold the gate shut for ever.
 	if now >= g.nextWriteOff {
 		g.nextWriteOff = now + g.patience()
-		for _, r := range g.routes.byID {
-			if r.gated {
-				g.held -= r.old
-				r.old, r.young = r.young, 0
-				r.generation++
+		for _, r := range g.routes.all {
+			if !r.gated {
+				continue
+			}
+			g.held -= r.old
+			r.old, r.young = r.young, 0
+			if r.generation++; r.paroleAt != 0 && now >= r.paroleAt || r.suspected && r.unhindered() {
+				g.held -= r.held()
+				g.restInFlight += r.inFlight
+				r.recent = r.usual
+				r.ungate(now)
 			}
 		}
 	}
 }
 
+// resume ends the gate when a dependency that had stopped answering is back to its
+// usual speed. Growing from the floor would take many seconds. If it was a queue after
+// all, it is found again, and not let off so lightly.
+func (g *poolGate) resume(now time.Duration) {
+	if g.stalled = false; now < g.nextResume {
+		return
+	}
+	for _, r := range g.routes.all {
+		if r.gated {
+			r.recent = r.usual
+		}
+	}
+	g.nextResume, g.trials = now+timeoutsRest, 0
+	g.release(now)
+}
+
 func (g *poolGate) release(now time.Duration) {
 	if g.trial() { // those whom it delayed may be about to time out
-		g.restUntil = max(g.restUntil, now+g.patience())
+		g.settledAt = now + g.patience()
+		g.restUntil = max(g.restUntil, g.settledAt)
 	} else {
 		g.restUntil = 0
 	}
 	g.size, g.held, g.rest = 0, 0, ramp{began: now}
-	for _, r := range g.routes.byID {
-		if r.gated {
+	for _, r := range g.routes.all {
+		if r.paroles = 0; r.gated {
 			r.ungate(now)
 			g.restInFlight += r.inFlight
 		}

@@ -21,10 +21,6 @@ const (
 
 	// steepSlope is the latency gained per second at 1.4 times capacity.
 	steepSlope = 0.3
-
-	// minPatience is the least that a client waits before its leaving counts as a
-	// timeout.
-	minPatience = 100 * time.Millisecond
 )
 
 // block is what finished in a span of time.
@@ -84,7 +80,7 @@ func (r *ramp) add(now, latency time.Duration, late bool, inFlight int) finding 
 	}
 	w.count++
 	w.total += latency
-	if late && latency >= minPatience {
+	if late {
 		r.late++
 		r.lateTotal += latency
 	}
@@ -151,15 +147,17 @@ func stillRising(blocks *[3]block, latest time.Duration) bool {
 func grew(from, to int) bool { return float64(to-from) > 1.5*math.Sqrt(float64(from))+2 }
 
 // timedOut finds a queue that has stopped growing because clients give up. Those
-// served must have been nearly as slow, or anyone could fake it by leaving.
+// served must have been about as slow, or anyone could fake it by leaving.
 func (r *ramp) timedOut(b *block) finding {
 	served := b.count - r.late
 	if r.late*4 < b.count || b.inFlight <= minLimit {
 		return finding{}
 	}
 	patience := r.lateTotal / time.Duration(r.late)
-	if served > 0 && (b.total-r.lateTotal)/time.Duration(served) < patience*2/3 {
-		return finding{}
+	if served > 0 {
+		if mean := (b.total - r.lateTotal) / time.Duration(served); mean < patience*2/3 || mean > patience*3/2 {
+			return finding{}
+		}
 	}
 	return finding{kind: timeouts, latency: b.mean(), rate: b.rate() * float64(served) / float64(b.count)}
 }

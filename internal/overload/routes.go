@@ -6,9 +6,6 @@ const (
 	// maxRoutes bounds the table. Further routes share one entry.
 	maxRoutes = 512
 
-	// routeLife is how long an unused route keeps its place in a full table.
-	routeLife = time.Minute
-
 	// A route's usual and recent latency are means over about this many requests.
 	usualSamples, recentSamples = 256, 16
 
@@ -19,8 +16,16 @@ const (
 
 // route is what is known of the requests that do one kind of work.
 type route struct {
+	id       uint64
 	gated    bool // subject to the pool gate
 	inFlight int
+
+	// A route gated only because it slowed down is let go at paroleAt, to see whether
+	// it still is. Each time, it is held twice as long.
+	paroleAt  time.Duration
+	suspected bool // gated with others, on no evidence of its own
+	paroles   int
+
 	lastUsed time.Duration
 
 	// These count the requests that hold a place under the limit, by the
@@ -74,6 +79,7 @@ func (r *route) gate() { r.gated, r.usual = true, min(r.usual, r.earlier[0], r.e
 // ungate takes whatever latency the route has now as its usual.
 func (r *route) ungate(now time.Duration) {
 	r.gated, r.usual, r.earlier, r.ramp = false, r.recent, [2]time.Duration{r.recent, r.recent}, ramp{began: now}
+	r.paroleAt, r.suspected = 0, false
 }
 
 // succeeded notes the latency of a request that was answered in time.
@@ -107,18 +113,26 @@ func (r *route) rate(now time.Duration) float64 {
 	return 1 / max(r.gap, now-r.lastDone, time.Microsecond).Seconds()
 }
 
-// slowed reports whether the route may share a queue that has just been found.
-func (r *route) slowed() bool {
-	return r.inFlight > 0 && (r.samples < recentSamples || r.recent > r.usual*5/4+2*time.Millisecond)
+// slowed reports whether the route may share a queue that has just been found, which
+// began at the given latency.
+func (r *route) slowed(before time.Duration) bool {
+	if r.samples < recentSamples {
+		return r.inFlight > 0 && (r.samples == 0 || r.recent >= before*3/4)
+	}
+	return r.inFlight > 0 && r.recent > r.usual*5/4+2*time.Millisecond
 }
+
+// unhindered reports whether a gated route shows nothing of the queue that the limit keeps.
+func (r *route) unhindered() bool { return r.samples > 0 && r.recent <= r.usual*21/20 }
 
 // congested reports whether the route is plainly in a queue.
 func (r *route) congested() bool { return r.recent > 2*r.usual+10*time.Millisecond }
 
 // routes is a bounded table of routes, by a hash of their name.
 type routes struct {
-	byID      map[uint64]*route
-	nextSweep time.Duration
+	byID map[uint64]*route
+	all  []*route
+	hand int // where the search for one to evict goes on
 }
 
 // overflowID is the entry that routes share when the table is full.
@@ -134,19 +148,36 @@ func (t *routes) get(id uint64, now time.Duration) *route {
 }
 
 func (t *routes) add(id uint64, now time.Duration) *route {
-	if len(t.byID) >= maxRoutes && now >= t.nextSweep {
-		t.nextSweep = now + time.Second
-		for id, r := range t.byID {
-			if r.inFlight == 0 && !r.gated && now-r.lastUsed > routeLife {
-				delete(t.byID, id)
-			}
+	place := len(t.all)
+	if place >= maxRoutes {
+		if place = t.evict(now); place < 0 {
+			id, place = overflowID, len(t.all)
 		}
 	}
-	if len(t.byID) >= maxRoutes {
-		id = overflowID
+	if r := t.byID[id]; r != nil {
+		return r
 	}
-	if t.byID[id] == nil {
-		t.byID[id] = &route{lastDone: now, ramp: ramp{began: now}}
+	r := &route{id: id, lastDone: now, ramp: ramp{began: now}}
+	if t.byID[id] = r; place == len(t.all) {
+		t.all = append(t.all, r)
 	}
-	return t.byID[id]
+	t.all[place] = r
+	return r
+}
+
+// evict drops the least sampled of the next few routes that nothing refers to. It returns
+// its place, or -1 if there is none.
+func (t *routes) evict(now time.Duration) int {
+	victim := -1
+	for range 8 {
+		t.hand = (t.hand + 1) % len(t.all)
+		r := t.all[t.hand]
+		if r.id != overflowID && r.inFlight == 0 && !r.gated && now-r.lastUsed > 2*MaxWait && (victim < 0 || r.samples < t.all[victim].samples) {
+			victim = t.hand
+		}
+	}
+	if victim >= 0 {
+		delete(t.byID, t.all[victim].id)
+	}
+	return victim
 }

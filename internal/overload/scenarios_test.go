@@ -144,6 +144,7 @@ func TestTheRightRequestsAreServed(t *testing.T) {
 		"first attempts": {traffic{rate: 200}, traffic{keys: 1000, retry: true}, 99},
 		"light clients":  {traffic{rate: 140, keys: 100}, traffic{keys: 4}, 99},
 		"rotating keys":  {traffic{rate: 140, keys: 100}, traffic{keys: -1}, 95},
+		"a pool of keys": {traffic{rate: 100, keys: 100}, traffic{keys: 5000}, 70},
 		"critical flood": {traffic{rate: 140, keys: 100, importance: 2}, traffic{keys: 4, importance: 2}, 99},
 	} {
 		for kind, handler := range bottlenecks {
@@ -225,6 +226,34 @@ func TestChangesUnderOverload(t *testing.T) {
 			atLeast(t, "percent served afterwards", w.served("all", 5*sec), 99)
 		})
 	}
+	simulate(t, "healthy I/O stalls", func(t *testing.T, w *world) {
+		w.send(traffic{name: "all", rate: 667, until: 10 * sec, handler: w.sleep(func() time.Duration {
+			if e := w.elapsed(); e > 2*sec && e < 5*sec {
+				return time.Hour
+			}
+			return 300 * ms
+		})})
+		w.run(10 * sec)
+		atLeast(t, "percent served afterwards", w.served("all", 6*sec), 99)
+	})
+	simulate(t, "another route has a hiccup", func(t *testing.T, w *world) {
+		w.send(traffic{name: "flood", rate: 1500, until: 10 * sec, handler: w.tenSlots()})
+		w.send(traffic{name: "other", rate: 200, importance: -1, until: 10 * sec, handler: w.sleep(func() time.Duration {
+			if e := w.elapsed(); e > 2*sec && e < 2200*ms {
+				return 40 * ms
+			}
+			return 5 * ms
+		})})
+		w.run(10 * sec)
+		atLeast(t, "percent served afterwards", w.served("other", 4*sec), 100)
+	})
+	simulate(t, "one-off paths have filled the table", func(t *testing.T, w *world) {
+		w.send(traffic{name: "slugs", rate: 600, routes: 10_000, until: 2 * sec, handler: w.burn(ms / 10)})
+		w.send(traffic{name: "flood", rate: 1500, from: 2 * sec, until: 6 * sec, handler: w.tenSlots()})
+		w.send(traffic{name: "other", rate: 100, importance: -1, from: 2 * sec, until: 6 * sec, handler: w.sleep(always(5 * ms))})
+		w.run(6 * sec)
+		atLeast(t, "percent served", w.served("other", 0), 100)
+	})
 	simulate(t, "a third of the calls hang", func(t *testing.T, w *world) {
 		healthy := w.sleep(always(20 * ms))
 		broken := w.either(0.33, w.sleep(always(time.Hour)), healthy)
