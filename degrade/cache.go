@@ -51,8 +51,15 @@ type visit struct {
 	refreshing bool // it is the one request that goes through to renew its entry
 }
 
-func (c *Cache) visit(r *http.Request, outgoing bool) visit {
-	v := visit{Cache: c, request: r, outgoing: outgoing, hasBody: r.ContentLength != 0, headers: len(r.Header), writes: c.ladder.shelf.writes.Load()}
+func (c *Cache) visit(r *http.Request, outgoing bool) (v visit) {
+	v.begin(c, r, outgoing)
+	return v
+}
+
+// begin fills in a zero visit where it lies: copying one costs as much.
+func (v *visit) begin(c *Cache, r *http.Request, outgoing bool) {
+	v.Cache, v.request, v.outgoing = c, r, outgoing
+	v.hasBody, v.headers, v.writes = r.ContentLength != 0, len(r.Header), c.ladder.shelf.writes.Load()
 	if outgoing {
 		v.request, v.hasBody = canonical(r), r.Body != nil && r.Body != http.NoBody
 		v.headers = len(v.request.Header)
@@ -63,7 +70,6 @@ func (c *Cache) visit(r *http.Request, outgoing bool) visit {
 			v.userKey = ""
 		}
 	}
-	return v
 }
 
 func (v *visit) address() address {

@@ -56,7 +56,10 @@ func (c *Cache) Handler(next http.Handler) http.Handler {
 }
 
 func (c *Cache) serveHTTP(next http.Handler, w http.ResponseWriter, r *http.Request, level Level, refreshing bool) {
-	l, v := c.ladder, c.visit(r, false)
+	l, wrapper := c.ladder, writers.Get().(*writer)
+	defer wrapper.recycle()
+	v := &wrapper.visit
+	v.begin(c, r, false)
 	if v.refreshing = refreshing; level >= LevelStale && isRead(r.Method) {
 		if e, now := v.byLevel(); e != nil {
 			v.serve(w, e, now, l.hit, byLevel)
@@ -66,8 +69,7 @@ func (c *Cache) serveHTTP(next http.Handler, w http.ResponseWriter, r *http.Requ
 	if c.optedIn { // so that guards further in have a record on which to mark it refused or late
 		w, _ = scupper.Track(w)
 	}
-	wrapper := newWriter(w, &v)
-	defer wrapper.recycle()
+	wrapper.wrap(w)
 	if c == l.public && len(l.automatic.gauges) > 0 {
 		defer l.measure(wrapper, l.now())
 	}

@@ -46,6 +46,7 @@ type page struct {
 	address address
 	vary    []string
 	entries int
+	public  atomic.Bool // it has had an entry for everyone
 }
 
 // audience is who may be given an entry. Its zero value is everyone.
@@ -116,6 +117,9 @@ func (s *shelf) key(at address, who audience, request http.Header) (entryKey, bo
 }
 
 func (s *shelf) get(key entryKey) *entry {
+	if key.audience.cache == nil && !key.page.public.Load() {
+		return nil
+	}
 	e, _ := s.entries.GetIfPresent(key)
 	return e
 }
@@ -132,6 +136,9 @@ func (s *shelf) put(at address, who audience, vary []string, variant string, e *
 	}
 	s.mu.Unlock()
 	s.stocked.Store(true)
+	if who.cache == nil {
+		p.public.Store(true)
+	}
 
 	who.user, who.path = strings.Clone(who.user), strings.Clone(who.path)
 	e.weight = entryOverhead + cap(e.body) + len(at.host) + len(at.path) + len(at.query) + len(who.user) + len(who.path) + len(variant)

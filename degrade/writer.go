@@ -34,15 +34,13 @@ type writer struct {
 
 var writers = sync.Pool{New: func() any { return new(writer) }}
 
-func newWriter(w http.ResponseWriter, v *visit) *writer {
-	wrapper := writers.Get().(*writer)
-	wrapper.ResponseWriter, wrapper.visit = w, *v
-	if h := w.Header(); len(h) > 0 && isRead(v.request.Method) {
+func (w *writer) wrap(inner http.ResponseWriter) {
+	w.ResponseWriter = inner
+	if h := inner.Header(); len(h) > 0 && isRead(w.request.Method) {
 		for name, values := range h {
-			wrapper.before = append(wrapper.before, field{name: name, values: values})
+			w.before = append(w.before, field{name: name, values: values})
 		}
 	}
-	return wrapper
 }
 
 // outerWriter finds the writer of a Handler further out, or returns nil.
@@ -188,8 +186,10 @@ func (w *writer) finish() {
 func (w *writer) recycle() {
 	w.abandon()
 	if !w.stream { // a stream's goroutines may outlive the handler
-		clear(w.before)
-		*w = writer{before: w.before[:0]}
+		before := w.before
+		clear(before)
+		*w = writer{}
+		w.before = before[:0]
 		writers.Put(w)
 	}
 }
