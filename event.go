@@ -16,6 +16,7 @@ const (
 	EventStateChanged                       // a guard or store went from one state to another
 	EventStoreCall                          // a store finished a round trip, or failed to
 	EventServedStale                        // a kept response was sent; Rule says why
+	EventJobEnded                           // an attempt at a queued job ended; Rule says how
 )
 
 // String returns the kind's name, such as "shadow_refused".
@@ -33,6 +34,8 @@ func (k EventKind) String() string {
 		return "store_call"
 	case EventServedStale:
 		return "served_stale"
+	case EventJobEnded:
+		return "job_ended"
 	}
 	return "unknown"
 }
@@ -65,10 +68,10 @@ type Event struct {
 	// From and To are the states before and after a change.
 	From, To string
 
-	// Duration is a refusal's Retry-After, or the time that a store call took.
+	// Duration is a refusal's Retry-After, or the time that a store call or job took.
 	Duration time.Duration
 
-	// Err is why a store call failed, or what caused a change of state.
+	// Err is why a store call or job failed, or what caused a change of state.
 	Err error
 }
 

@@ -11,7 +11,7 @@ import (
 
 const module = "github.com/scupper-go/scupper"
 
-var guards = []string{"ratelimit", "shed", "bulkhead", "breaker", "retry", "degrade"}
+var guards = []string{"ratelimit", "shed", "bulkhead", "breaker", "retry", "degrade", "queue"}
 
 func dependencies(pkg string) []string {
 	return strings.Fields(string(Must(exec.Command("go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", pkg).Output())))

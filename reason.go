@@ -22,6 +22,8 @@ const (
 	ReasonBreakerOpen                        // the dependency is failing
 	ReasonRetryBudget                        // too many calls are being retried
 	ReasonReadOnly                           // the service is taking no writes
+	ReasonQueueFull                          // the queue takes no more jobs
+	ReasonTooManyJobs                        // the caller has its share of a queue
 	reasonCount
 )
 
@@ -42,7 +44,7 @@ var reasons = [reasonCount]reasonText{
 	ReasonAmbiguousKey:     {"ambiguous_key", http.StatusTooManyRequests, "The request names several accounts, or its body is malformed or too large to check."},
 	ReasonCeiling:          {"ceiling", http.StatusServiceUnavailable, "The service is at its request limit."},
 	ReasonPaused:           {"paused", http.StatusServiceUnavailable, "A service that this one depends on asked it to wait."},
-	ReasonStoreUnavailable: {"store_unavailable", http.StatusServiceUnavailable, "The service cannot check its limits now."},
+	ReasonStoreUnavailable: {"store_unavailable", http.StatusServiceUnavailable, "The service cannot reach its store now."},
 	ReasonOverloaded:       {"overloaded", http.StatusServiceUnavailable, "The service is overloaded."},
 	ReasonDeadline:         {"deadline", http.StatusServiceUnavailable, "The request cannot finish by its deadline."},
 	ReasonDraining:         {"draining", http.StatusServiceUnavailable, "This instance is shutting down."},
@@ -50,6 +52,8 @@ var reasons = [reasonCount]reasonText{
 	ReasonBreakerOpen:      {"breaker_open", http.StatusServiceUnavailable, "Something that this request needs is failing."},
 	ReasonRetryBudget:      {"retry_budget", http.StatusServiceUnavailable, "Too many calls are being retried."},
 	ReasonReadOnly:         {"read_only", http.StatusServiceUnavailable, "The service is read-only for now."},
+	ReasonQueueFull:        {"queue_full", http.StatusServiceUnavailable, "Too much work is waiting."},
+	ReasonTooManyJobs:      {"too_many_jobs", http.StatusTooManyRequests, "Too many earlier jobs have yet to finish."},
 }
 
 // String returns the reason's name, such as "rate_limited".

@@ -10,6 +10,7 @@ type eventMetrics struct {
 	decisions series[decisionKey, prometheus.Counter]
 	states    series[stateKey, stateSeries]
 	stale     series[[2]string, prometheus.Counter]
+	jobs      series[[2]string, prometheus.Counter]
 	stores    series[string, storeSeries]
 }
 
@@ -58,6 +59,10 @@ func (m *eventMetrics) define(f *family) {
 	m.stale.resolve = func(k [2]string) prometheus.Counter { return stale.WithLabelValues(label(k[0]), label(k[1])) }
 	m.stale.overflow = func([2]string) [2]string { return [2]string{other, other} }
 
+	jobs := f.counter("queue_attempts_total", "Attempts at queued jobs, by how they ended.", "queue", "outcome")
+	m.jobs.resolve = func(k [2]string) prometheus.Counter { return jobs.WithLabelValues(label(k[0]), label(k[1])) }
+	m.jobs.overflow = m.stale.overflow
+
 	duration := f.histogram("store_duration_seconds", "Time taken by store operations that succeeded.", storeBuckets, "store")
 	errors := f.counter("store_errors_total", "Store operations that failed.", "store")
 	m.stores.resolve = func(name string) storeSeries {
@@ -83,6 +88,8 @@ func (m *Metrics) Observe(e scupper.Event) {
 		}
 	case scupper.EventServedStale:
 		m.stale.get([2]string{e.Guard, e.Rule}).Inc()
+	case scupper.EventJobEnded:
+		m.jobs.get([2]string{e.Guard, e.Rule}).Inc()
 	case scupper.EventStoreCall:
 		if s := m.stores.get(e.Guard); e.Err != nil {
 			s.errors.Inc()

@@ -81,7 +81,7 @@ type Pending struct {
 	err      error // why it was never queued
 }
 
-// Wait returns the output of a call started by Join.
+// Wait returns the output of a call started by Join or Merge.
 func (p Pending) Wait(ctx context.Context) (string, error) {
 	if err := p.await(ctx); err != nil {
 		return "", err

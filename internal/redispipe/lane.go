@@ -15,6 +15,9 @@ const (
 	// keeps one script from holding up the server for a millisecond.
 	fullBatch = 128
 
+	// bytesPerKey is the input that fills a batch as much as a key does.
+	bytesPerKey = 8 << 10
+
 	// worthwhileBatch is where a round trip's fixed cost stops mattering.
 	worthwhileBatch = 24
 )

@@ -76,7 +76,7 @@ func (l *lane) probe(key string, slots chan struct{}) bool {
 		b.deliver(b.ctx, l.pipe.client)
 		<-slots
 	}()
-	return pending.await(l.pipe.open) == nil
+	return l.pipe.tolerates(pending.await(l.pipe.open))
 }
 
 // pause waits between attempts. It reports false if the pipe is closed.

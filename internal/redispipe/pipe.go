@@ -32,6 +32,8 @@ type Pipe struct {
 	timeout time.Duration
 	prefix  string
 
+	tolerated []string // how the errors begin that are no outage
+
 	oneSlot atomic.Bool // a script may touch any keys
 	mapped  atomic.Bool // the cluster client has its slot map, so routing does not block
 	direct  *lane       // for keys with no shard of their own
@@ -46,11 +48,11 @@ type Pipe struct {
 }
 
 // New returns a pipe that writes its own keys under prefix. It does not wait for
-// Redis.
-func New(client redis.UniversalClient, timeout time.Duration, prefix string) *Pipe {
+// Redis. An error that begins with one of tolerated fails only its own call.
+func New(client redis.UniversalClient, timeout time.Duration, prefix string, tolerated ...string) *Pipe {
 	p := &Pipe{client: client, timeout: timeout, prefix: prefix, idle: make(chan errand), failed: make(chan struct{}, 1)}
 	p.open, p.close = context.WithCancel(context.Background())
-	p.direct = &lane{pipe: p}
+	p.direct, p.tolerated = &lane{pipe: p}, append(tolerated, "WRONGTYPE") // a fault of one key
 	switch client := client.(type) {
 	case *redis.Client:
 		p.oneSlot.Store(true)
@@ -126,6 +128,29 @@ func (p *Pipe) Join(script *Script, keys []string, input []byte, size int) Pendi
 		pending.shift = shift{}
 	}
 	return pending
+}
+
+// Merge is Join for a script whose calls all have the same keys, which it receives
+// once. Its arguments are each call's blob that is not empty, and then the inputs: Lua
+// would copy a blob again to cut it out of them. Merge keeps keys, but not input.
+func (p *Pipe) Merge(script *Script, keys []string, blob string, input []byte, size int) Pending {
+	return p.laneFor(keys[0]).enqueue(1+(len(blob)+len(input))/bytesPerKey, func(b *batch) Pending {
+		i := slices.IndexFunc(b.calls, func(c *call) bool { return c.script == script && c.keys[0] == keys[0] })
+		if i < 0 {
+			i = len(b.calls)
+			b.add(&call{script: script, keys: keys})
+		}
+		c := b.calls[i]
+		if blob != "" {
+			c.args = append(c.args, blob)
+		}
+		c.input, c.size = append(c.input, input...), c.size+size
+		return Pending{call: c, from: c.size - size, to: c.size}
+	})
+}
+
+func (p *Pipe) tolerates(err error) bool {
+	return err == nil || slices.ContainsFunc(p.tolerated, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) })
 }
 
 // laneFor returns the lane of the server that holds key.

@@ -21,7 +21,7 @@ type call struct {
 	keys   []string
 	args   []any
 
-	input   []byte // of a joint call, in place of args
+	input   []byte // of a joint call, after args
 	repeats bool   // a joint call has some key twice
 	size    int    // of a joint call's reply
 

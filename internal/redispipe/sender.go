@@ -89,7 +89,7 @@ func (b *batch) deliver(ctx context.Context, client redis.UniversalClient) {
 		err := c.err()
 		worked = worked && err == nil
 		switch {
-		case err == nil, redis.HasErrorPrefix(err, "WRONGTYPE"): // a fault of one key
+		case b.lane.pipe.tolerates(err):
 		case redis.HasErrorPrefix(err, "CROSSSLOT"):
 			b.lane.pipe.oneSlot.Store(false) // a cluster behind one address
 		case errors.Is(err, os.ErrDeadlineExceeded) && b.stalledSince(b.due):

@@ -31,6 +31,8 @@ type guards struct {
 	reduce   func(full, cheap http.Handler) http.Handler
 	ladder   *degrade.Ladder
 	drainer  *shed.Drainer
+	observer scupper.Observer
+	state    store.Store // if nil, each guard keeps its own in memory
 	close    func() error
 }
 
@@ -57,33 +59,33 @@ func newGuards(config Config, mux *http.ServeMux, registry prometheus.Registerer
 		Observer: scupper.Observers(measure, scupper.LogObserver(config.Logger)),
 		Skip:     shed.IsHealthProbe,
 	}
-	var state store.Store // if nil, each guard keeps its own in memory
+	g.observer = options.Observer
 	if config.Redis != nil {
 		shared, err := redisstore.New(config.Redis, redisstore.Config{Prefix: "shop", Observer: measure, Logger: config.Logger})
 		if err != nil {
 			return nil, err
 		}
-		state, g.close = shared, shared.Close
+		g.state, g.close = shared, shared.Close
 	}
 
 	// Each kind of route has a quota of its own, so a flood of searches cannot
 	// spend the one for paying.
 	visitors, err1 := ratelimit.New(ratelimit.Config{
-		Name: "visitors", Options: options, Store: state, Route: route,
+		Name: "visitors", Options: options, Store: g.state, Route: route,
 		Rules: []ratelimit.Rule{
-			{Name: "browse", Key: ip, Routes: []string{routeProducts, routeProduct, routeRelated, routeReview, keyfunc.Unmatched}, Limit: ratelimit.Limit{Count: 20, Per: time.Second, Burst: 40}},
+			{Name: "browse", Key: ip, Routes: []string{routeProducts, routeProduct, routeRelated, routeReview, routeExport, routeExportStatus, keyfunc.Unmatched}, Limit: ratelimit.Limit{Count: 20, Per: time.Second, Burst: 40}},
 			{Name: "search", Key: ip, Routes: []string{routeSearch}, Limit: ratelimit.Limit{Count: 10, Per: time.Second, Burst: 15}},
 			{Name: "checkout", Key: ip, Routes: []string{routeCheckout}, Limit: ratelimit.Limit{Count: 5, Per: time.Second, Burst: 10}},
 			{Name: "login", Key: ip, Routes: []string{routeLogin}, Limit: ratelimit.Limit{Count: 20, Per: time.Minute}},
 		},
 	})
 	customers, err2 := ratelimit.New(ratelimit.Config{
-		Name: "customers", Options: options, Store: state,
+		Name: "customers", Options: options, Store: g.state,
 		Rules: []ratelimit.Rule{{Name: "orders", Key: keyfunc.Context(accountKey{}), Limit: ratelimit.Limit{Count: 30, Per: time.Minute}}},
 	})
 	// This one reads the body, so it comes after the limit by address.
 	logins, err3 := ratelimit.New(ratelimit.Config{
-		Name: "logins", Options: options, Store: state,
+		Name: "logins", Options: options, Store: g.state,
 		Rules: []ratelimit.Rule{{
 			Name: "failures", Key: keyfunc.JSONField("account"),
 			Limit:    ratelimit.Limit{Count: 5, Per: 15 * time.Minute},
@@ -95,7 +97,7 @@ func newGuards(config Config, mux *http.ServeMux, registry prometheus.Registerer
 	})
 	var shedder *shed.Shedder
 	ladder, err9 := degrade.New(degrade.Config{
-		Name: "shop", Options: options, Store: state, MaxAuto: degrade.LevelReadOnly,
+		Name: "shop", Options: options, Store: g.state, MaxAuto: degrade.LevelReadOnly,
 		Critical: func(r *http.Request) bool { return r.URL.Path == "/login" }, // checkout is, by its priority
 		Signals: []degrade.Signal{
 			degrade.ErrorRate(0.5, 10*time.Second),

@@ -4,6 +4,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"time"
@@ -41,8 +42,9 @@ type Shop struct {
 	// Public serves customers, and Internal the operator. Each needs a listener.
 	Public, Internal *http.Server
 
-	guards *guards
-	db     *database
+	guards  *guards
+	db      *database
+	exports *exports
 }
 
 const maxBody = 16 << 10
@@ -70,25 +72,34 @@ func New(config Config) (*Shop, error) {
 	mux.Handle(routeLogin, g.login(http.HandlerFunc(accounts.login)))
 	mux.Handle(routeCheckout, accounts.require(g.customer(http.HandlerFunc(catalogue.checkout))))
 
+	exports, err := newExports(config, g, registry, catalogue.db)
+	if err != nil {
+		return nil, errors.Join(err, g.close())
+	}
+	mux.Handle(routeExport, accounts.require(exports.submit))
+	mux.Handle(routeExportStatus, accounts.require(exports.status))
+
 	internal := http.NewServeMux()
 	internal.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	if g.ladder != nil {
 		internal.HandleFunc("PUT /level/{level}", g.setLevel)
 	}
-	return &Shop{db: catalogue.db, Public: newServer(g.front(mux)), Internal: newServer(internal), guards: g}, nil
+	return &Shop{db: catalogue.db, Public: newServer(g.front(mux)), Internal: newServer(internal), guards: g, exports: exports}, nil
 }
 
 // The routes.
 const (
-	routeHealth   = "GET /healthz"
-	routeReady    = "GET /readyz"
-	routeProducts = "GET /products"
-	routeProduct  = "GET /products/{id}"
-	routeRelated  = "GET /products/{id}/related"
-	routeReview   = "POST /products/{id}/reviews"
-	routeSearch   = "GET /search"
-	routeLogin    = "POST /login"
-	routeCheckout = "POST /checkout"
+	routeHealth       = "GET /healthz"
+	routeReady        = "GET /readyz"
+	routeProducts     = "GET /products"
+	routeProduct      = "GET /products/{id}"
+	routeRelated      = "GET /products/{id}/related"
+	routeReview       = "POST /products/{id}/reviews"
+	routeSearch       = "GET /search"
+	routeLogin        = "POST /login"
+	routeCheckout     = "POST /checkout"
+	routeExport       = "POST /exports"
+	routeExportStatus = "GET /exports/{id}"
 )
 
 // newServer bounds what a slow or oversized client can hold. No middleware can.
@@ -111,5 +122,5 @@ func (s *Shop) Shutdown(ctx context.Context) error {
 	return s.guards.drainer.Shutdown(ctx, s.Public, s.Internal)
 }
 
-// Close releases the shop's store.
-func (s *Shop) Close() error { return s.guards.close() }
+// Close stops the shop's workers and releases its store.
+func (s *Shop) Close() error { return errors.Join(s.exports.close(), s.guards.close()) }

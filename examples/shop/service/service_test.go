@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/scupper-go/scupper/examples/shop/service"
 	"github.com/scupper-go/scupper/internal/redistest"
@@ -76,4 +77,23 @@ func TestDatabaseDown(t *testing.T) {
 	Equal(t, "a review's Retry-After", post(shop, "/products/1/reviews", "", "").Header().Get("Retry-After"), "30")
 	Equal(t, "login", post(shop, "/login", `{"account":"a","password":"right"}`, "").Code, 200)
 	Equal(t, "checkout is attempted", post(shop, "/checkout", `{"product":1}`, service.Token([]byte("secret"), "a")).Code, 500)
+}
+
+func TestExportsAreOneAMinuteForAUserAndTwoAtOnceForATenant(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		shop := open(t, service.Config{})
+		token := func(account string) string { return service.Token([]byte("secret"), account) }
+		export := func(account string) *httptest.ResponseRecorder { return post(shop, "/exports", "", token(account)) }
+		location := export("a@one").Header().Get("Location")
+		Equal(t, "the same user", export("a@one").Code, 429)
+		Equal(t, "a second of the tenant", export("b@one").Code, 202)
+		Equal(t, "a third", export("c@one").Code, 429)
+		Equal(t, "another tenant", export("a@two").Code, 202)
+		time.Sleep(2 * time.Second)
+		Equal(t, "the third, later", export("c@one").Code, 202)
+		for account, sees := range map[string]bool{"a@one": true, "b@one": false} {
+			body := Serve(shop.Public.Handler, Request("GET "+location, "Authorization", "Bearer "+token(account))).Body.String()
+			Equal(t, account+" sees it done", strings.Contains(body, `"done"`), sees)
+		}
+	})
 }

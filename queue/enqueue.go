@@ -1,0 +1,122 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/digest"
+)
+
+// Work is a job to submit.
+type Work struct {
+	Payload []byte
+
+	// Key is who is submitting, and Share whose MaxPerKey it counts against. An empty
+	// Share means Key.
+	Key, Share string
+
+	// IdempotencyKey, if not empty, makes a repeat from the same Key return the first
+	// job's ID, whatever its payload.
+	IdempotencyKey string
+}
+
+// ErrTooLarge means that a payload is over Config.MaxPayload.
+var ErrTooLarge = errors.New("queue: the payload is too large")
+
+// idLength is that of an ID: 128 random bits in base32.
+const idLength = 26
+
+// Enqueue adds a job and returns its ID. If there is no room, the error is a
+// *[scupper.Rejection]. If the backend fails, the job may or may not have been added:
+// submit it again with the same IdempotencyKey.
+func (q *Queue) Enqueue(ctx context.Context, work Work) (id string, err error) {
+	c := &q.config
+	if len(work.Payload) > c.MaxPayload {
+		return "", fmt.Errorf("%w: %d bytes, over %d", ErrTooLarge, len(work.Payload), c.MaxPayload)
+	}
+	s := Submission{
+		ID: rand.Text()[:idLength], Owner: digest.Of(work.Key), Payload: work.Payload,
+		MaxDepth: c.MaxDepth, MaxPerKey: c.MaxPerKey, MaxDead: c.MaxDead, MaxAge: c.MaxAge,
+	}
+	if c.MaxPerKey > 0 {
+		s.Share = digest.Of(cmp.Or(work.Share, work.Key))
+	}
+	if work.IdempotencyKey != "" {
+		s.Token = digest.Of(s.Owner + work.IdempotencyKey)
+	}
+	admission, err := c.Backend.Add(ctx, s)
+	if err != nil {
+		if ctx.Err() == nil {
+			q.base.Emit(scupper.Event{Kind: scupper.EventRefused, Reason: scupper.ReasonStoreUnavailable, Key: work.Key, Err: err})
+		}
+		return "", fmt.Errorf("queue: %w", err)
+	}
+	perSecond := q.drain.measure(admission.Finished, time.Now())
+	if admission.Refused == 0 {
+		q.nudge()
+		q.base.EmitDetached(scupper.Event{Kind: scupper.EventAdmitted, Key: work.Key})
+		return admission.ID, nil
+	}
+	rej := q.rejection(admission, perSecond)
+	q.base.Emit(scupper.Event{Kind: scupper.EventRefused, Reason: rej.Reason, Rule: rej.Rule, Key: work.Key, Duration: rej.RetryAfter})
+	return "", rej
+}
+
+// A Retry-After is within these, and is unknownWait while nothing is draining.
+const shortestWait, longestWait, unknownWait = time.Second, 5 * time.Minute, 10 * time.Second
+
+func (q *Queue) rejection(a Admission, perSecond float64) *scupper.Rejection {
+	rej := &scupper.Rejection{Guard: q.base.Name, Reason: scupper.ReasonQueueFull, Status: http.StatusServiceUnavailable, RetryAfter: unknownWait}
+	var ahead float64 // the jobs that must end first
+	switch depth := float64(a.Depth); a.Refused {
+	case BoundPerKey: // the first of its jobs is about this far from the front
+		rej.Rule, rej.Reason, rej.Status = "key", scupper.ReasonTooManyJobs, http.StatusTooManyRequests
+		ahead = depth / float64(q.config.MaxPerKey+1)
+	case BoundDepth: // a tenth, or everyone would return to fight for one place
+		rej.Rule, ahead = "depth", depth-0.9*float64(q.config.MaxDepth)
+	case BoundAge:
+		rej.Rule, ahead = "age", depth*(1-0.9*float64(q.config.MaxAge)/float64(a.Oldest))
+	default: // only an operator can help
+		rej.Rule, rej.RetryAfter = "dead-letters", time.Minute
+		return rej
+	}
+	if perSecond > 0 {
+		rej.RetryAfter = max(shortestWait, time.Duration(min(max(ahead, 1)/perSecond, longestWait.Seconds())*float64(time.Second)))
+	}
+	return rej
+}
+
+// drainMemory smooths the drain rate over a few slow jobs.
+const drainMemory = 30 * time.Second
+
+// drain measures how fast jobs end, across the fleet, from the backend's count of them.
+type drain struct {
+	mu       sync.Mutex
+	finished uint64
+	at       time.Time
+	jobs     float64 // these two fade together
+	seconds  float64
+}
+
+func (d *drain) measure(finished uint64, now time.Time) (perSecond float64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if elapsed := now.Sub(d.at); elapsed >= 100*time.Millisecond {
+		if !d.at.IsZero() && finished >= d.finished {
+			kept := max(0, 1-float64(elapsed)/float64(drainMemory))
+			d.jobs, d.seconds = d.jobs*kept+float64(finished-d.finished), d.seconds*kept+elapsed.Seconds()
+		}
+		d.finished, d.at = finished, now
+	}
+	if d.jobs < 0.1 {
+		return 0
+	}
+	return d.jobs / d.seconds
+}

@@ -1,0 +1,115 @@
+package queue
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/header"
+	"github.com/scupper-go/scupper/keyfunc"
+)
+
+// Handler turns each request into a job, and answers 202 with a Location of statusPath
+// and the job's ID. A full queue or a failing backend answers 503, a key over its share
+// 429, and a payload that is too large 413. It honours Idempotency-Key.
+func (q *Queue) Handler(statusPath string) http.Handler {
+	statusPath = strings.TrimSuffix(statusPath, "/") + "/"
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		work := Work{Key: q.config.Key(r), Share: q.config.Share(r), IdempotencyKey: strings.Trim(r.Header.Get("Idempotency-Key"), `" `)}
+		if !known(work.Key) { // everyone without one would see each other's jobs
+			q.base.Refuse(w, r, &scupper.Rejection{Guard: q.base.Name, Reason: scupper.ReasonMissingKey, Status: http.StatusTooManyRequests})
+			return
+		}
+		var err error
+		if work.Payload, err = q.payload(w, r); err != nil {
+			status := http.StatusBadRequest
+			if _, large := errors.AsType[*http.MaxBytesError](err); large || errors.Is(err, ErrTooLarge) {
+				status = http.StatusRequestEntityTooLarge
+			}
+			header.SkipUpload(w.Header(), r)
+			http.Error(w, err.Error(), status)
+			return
+		}
+		// Seen through even if the client leaves, so that the answer is true.
+		id, err := q.Enqueue(context.WithoutCancel(r.Context()), work)
+		if err != nil {
+			q.refuse(w, r, err)
+			return
+		}
+		w.Header().Set("Location", statusPath+id)
+		writeStatus(w, http.StatusAccepted, status{ID: id})
+	})
+}
+
+func known(key string) bool { return key != "" && key != keyfunc.Ambiguous }
+
+func (q *Queue) payload(w http.ResponseWriter, r *http.Request) (payload []byte, err error) {
+	if r.ContentLength > int64(q.config.MaxPayload) {
+		return nil, ErrTooLarge
+	}
+	r = r.WithContext(r.Context())
+	if r.Body == nil {
+		r.Body = http.NoBody
+	}
+	r.Body = http.MaxBytesReader(w, r.Body, int64(q.config.MaxPayload))
+	if q.config.Payload == nil {
+		return io.ReadAll(r.Body)
+	}
+	if r.MultipartForm == nil {
+		defer func() { // the server cleans up only after its own copy of the request
+			if r.MultipartForm != nil {
+				_ = r.MultipartForm.RemoveAll()
+			}
+		}()
+	}
+	if payload, err = q.config.Payload(r); err == nil && len(payload) > q.config.MaxPayload {
+		err = ErrTooLarge
+	}
+	return payload, err
+}
+
+func (q *Queue) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	rej, ok := errors.AsType[*scupper.Rejection](err)
+	if !ok {
+		rej = &scupper.Rejection{Guard: q.base.Name, Reason: scupper.ReasonStoreUnavailable, Status: http.StatusServiceUnavailable, RetryAfter: time.Second}
+	}
+	q.base.Refuse(w, r, rej)
+}
+
+// StatusHandler describes the job whose ID ends the path, to the key that submitted it.
+// Anyone else gets 404. It never shows a job's payload or error.
+func (q *Queue) StatusHandler() http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		key := q.config.Key(r)
+		job, err := q.Status(r.Context(), key, strings.ToUpper(path.Base(r.URL.Path)))
+		switch {
+		case errors.Is(err, ErrNotFound) || !known(key):
+			w.Header().Set("Cache-Control", "no-store")
+			http.NotFound(w, r)
+		case err != nil:
+			q.refuse(w, r, err)
+		default:
+			writeStatus(w, http.StatusOK, status{job.ID, job.State, job.Attempts, job.Created.UTC()})
+		}
+	})
+}
+
+type status struct {
+	ID       string    `json:"id"`
+	State    State     `json:"state,omitzero"`
+	Attempts int       `json:"attempts,omitzero"`
+	Created  time.Time `json:"created,omitzero"`
+}
+
+func writeStatus(w http.ResponseWriter, code int, s status) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(s) // fails only if the client has gone
+}

@@ -1,0 +1,95 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/digest"
+	"github.com/scupper-go/scupper/internal/guard"
+)
+
+// Queue is a bounded queue of jobs. It is safe for concurrent use, and owns goroutines
+// only during Run.
+type Queue struct {
+	base   *guard.Base
+	config Config
+	drain  drain
+	added  chan struct{} // tells this process's workers not to wait for their next poll
+}
+
+// New returns a queue, or an error that names the bad field.
+func New(config Config) (*Queue, error) {
+	base, err := guard.New("queue", config.Name, false, scupper.Options{Observer: config.Observer, Reject: config.Reject})
+	if err != nil {
+		return nil, fmt.Errorf("queue: %w", err)
+	}
+	if config, err = config.withDefaults(); err != nil {
+		return nil, fmt.Errorf("queue: Config.%w", err)
+	}
+	return &Queue{base: base, config: config, added: make(chan struct{}, 1)}, nil
+}
+
+// Name returns the queue's name.
+func (q *Queue) Name() string { return q.base.Name }
+
+// Stats describes the queue, across every process that shares its backend.
+func (q *Queue) Stats(ctx context.Context) (Counts, error) { return q.config.Backend.Counts(ctx) }
+
+// ErrNotFound means that there is no such job, or that it is someone else's.
+var ErrNotFound = errors.New("queue: no such job")
+
+// Status returns a job, without its payload, to the key that submitted it.
+func (q *Queue) Status(ctx context.Context, key, id string) (Job, error) {
+	if len(id) != idLength {
+		return Job{}, ErrNotFound
+	}
+	job, err := q.config.Backend.Find(ctx, id)
+	if err == nil && job.Owner != digest.Of(key) {
+		return Job{}, ErrNotFound
+	}
+	return job, err
+}
+
+// maxPage bounds what one call to the backend handles.
+const maxPage = 100
+
+// DeadLetters returns up to n dead letters, and at most 100, oldest first and after
+// skipping some.
+func (q *Queue) DeadLetters(ctx context.Context, skip, n int) ([]Job, error) {
+	if n <= 0 {
+		return nil, nil
+	}
+	return q.config.Backend.Dead(ctx, max(skip, 0), min(n, maxPage))
+}
+
+// Redrive queues dead letters again with all their attempts, as far as MaxDepth allows,
+// and returns how many.
+func (q *Queue) Redrive(ctx context.Context, ids ...string) (int, error) {
+	defer q.nudge()
+	return inPages(ids, func(page []string) (int, error) { return q.config.Backend.Redrive(ctx, page, q.config.MaxDepth) })
+}
+
+// Purge deletes dead letters, and returns how many.
+func (q *Queue) Purge(ctx context.Context, ids ...string) (int, error) {
+	return inPages(ids, func(page []string) (int, error) { return q.config.Backend.Purge(ctx, page) })
+}
+
+func inPages(ids []string, do func([]string) (int, error)) (total int, err error) {
+	for page := range slices.Chunk(ids, maxPage) {
+		n, err := do(page)
+		if total += n; err != nil {
+			return total, err
+		}
+	}
+	return total, nil
+}
+
+func (q *Queue) nudge() {
+	select {
+	case q.added <- struct{}{}:
+	default:
+	}
+}

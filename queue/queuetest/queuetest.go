@@ -1,0 +1,206 @@
+// Package queuetest checks that a backend keeps the contract of [queue.Backend].
+package queuetest
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	. "github.com/scupper-go/scupper/internal/testkit"
+	"github.com/scupper-go/scupper/queue"
+)
+
+// Run runs the suite. It calls open for each test, which needs an empty backend. The
+// suite runs on the backend's real clock.
+func Run(t *testing.T, open func(*testing.T) queue.Backend) {
+	tests := map[string]func(rig){
+		"jobs go in order and whole": order, "bounds": bounds, "repeats": repeats, "retries": retries, "leases": leases,
+		"dead letters": deadLetters, "retention": retention, "concurrency": concurrency,
+	}
+	for _, name := range slices.Sorted(maps.Keys(tests)) {
+		t.Run(name, func(t *testing.T) { tests[name](rig{t, open(t)}) })
+	}
+}
+
+type rig struct {
+	*testing.T
+	queue.Backend
+}
+
+// brief is a time that the suite waits out.
+const brief = 20 * time.Millisecond
+
+func (r rig) add(id string, changes ...func(*queue.Submission)) queue.Admission {
+	s := queue.Submission{ID: id, Owner: "owner", Payload: []byte("\x00\xff" + id), MaxDepth: 1000, MaxDead: 1000, MaxAge: time.Hour}
+	for _, change := range changes {
+		change(&s)
+	}
+	return Must(r.Add(r.Context(), s))
+}
+
+func (r rig) take(n int) []queue.Job { return Must(r.Take(r.Context(), n, time.Hour, 3)) }
+
+func (r rig) end(job queue.Job, e queue.Ending) {
+	e.ID, e.Delivery = job.ID, job.Delivery
+	if e.Retention == 0 {
+		e.Retention = time.Hour
+	}
+	if e.MaxDone == 0 {
+		e.MaxDone = 1000
+	}
+	Equal(r.T, "error", r.Finish(r.Context(), e), nil)
+}
+
+func (r rig) find(id string) queue.Job { return Must(r.Find(r.Context(), id)) }
+
+func (r rig) counts(depth, running, dead int) {
+	r.Helper()
+	c := Must(r.Counts(r.Context()))
+	Equal(r.T, "depth, running and dead", [3]int{c.Depth, c.Running, c.Dead}, [3]int{depth, running, dead})
+}
+
+func ids(jobs []queue.Job) (all string) {
+	for _, job := range jobs {
+		all += job.ID
+	}
+	return all
+}
+
+var done, dead = queue.Ending{State: queue.StateDone}, queue.Ending{State: queue.StateDead, Error: "broken\x00"}
+
+func order(r rig) {
+	r.counts(0, 0, 0)
+	Equal(r.T, "jobs of an empty queue", len(r.take(5)), 0)
+	for _, id := range []string{"a", "b", "c"} {
+		Equal(r.T, "ID", r.add(id).ID, id)
+	}
+	jobs := r.take(2)
+	Equal(r.T, "jobs", ids(jobs), "ab")
+	Equal(r.T, "payload", string(jobs[1].Payload), "\x00\xffb")
+	Equal(r.T, "attempts", jobs[1].Attempts, 1)
+	r.counts(3, 2, 0)
+	r.end(jobs[0], done)
+	r.end(jobs[0], dead)
+	r.counts(2, 1, 0)
+	for id, want := range map[string]queue.State{"a": queue.StateDone, "b": queue.StateRunning, "c": queue.StateWaiting, "z": ""} {
+		Equal(r.T, id, r.find(id).State, want)
+	}
+	Equal(r.T, "owner", r.find("c").Owner, "owner")
+	Equal(r.T, "payload found", len(r.find("c").Payload), 0)
+	Equal(r.T, "finished", r.add("d").Finished, 1)
+}
+
+func bounds(r rig) {
+	mine := func(s *queue.Submission) { s.Share, s.MaxPerKey = "mine", 2 }
+	r.add("a", mine)
+	r.add("b", mine)
+	first := r.take(1)[0]
+	Equal(r.T, "over the share", r.add("c", mine).Refused, queue.BoundPerKey)
+	Equal(r.T, "over the depth", r.add("c", func(s *queue.Submission) { s.MaxDepth = 2 }).Refused, queue.BoundDepth)
+	time.Sleep(2 * brief)
+	impatient := func(s *queue.Submission) { s.MaxAge = brief }
+	Equal(r.T, "over the age", r.add("c", impatient).Refused, queue.BoundAge)
+	Equal(r.T, "a refused job", r.find("c").ID, "")
+	r.take(1)
+	r.end(first, dead)
+	Equal(r.T, "over the dead letters", r.add("c", func(s *queue.Submission) { s.MaxDead = 1 }).Refused, queue.BoundDead)
+	Equal(r.T, "once one has ended and none waits", r.add("c", mine, impatient).ID, "c")
+}
+
+func repeats(r rig) {
+	again := func(s *queue.Submission) { s.Token, s.MaxDepth = "token", 1 }
+	r.add("a", again)
+	Equal(r.T, "a repeat into a full queue", r.add("b", again).ID, "a")
+	r.end(r.take(1)[0], queue.Ending{State: queue.StateDone, Retention: brief})
+	time.Sleep(2 * brief)
+	Equal(r.T, "a repeat past the retention", r.add("c", again).ID, "c")
+	r.end(r.take(1)[0], done)
+	Equal(r.T, "a repeat of a job that is done", r.add("d", again).ID, "c")
+}
+
+func retries(r rig) {
+	r.add("a")
+	r.add("b")
+	jobs := r.take(2)
+	r.end(jobs[0], queue.Ending{State: queue.StateWaiting, Delay: time.Hour})
+	r.end(jobs[1], queue.Ending{State: queue.StateWaiting, Delay: brief, Error: "failed"})
+	r.counts(2, 0, 0)
+	time.Sleep(2 * brief)
+	jobs = r.take(2)
+	Equal(r.T, "jobs due", ids(jobs), "b")
+	r.end(jobs[0], queue.Ending{State: queue.StateWaiting, Free: true})
+	job := r.take(2)[0]
+	Equal(r.T, "attempts", job.Attempts, 2)
+	Equal(r.T, "last error", job.LastError, "failed")
+}
+
+func leases(r rig) {
+	const lease = 400 * time.Millisecond
+	r.add("a")
+	r.add("b")
+	old := r.take(2)
+	var taken []queue.Job
+	for _, wantDead := range []int{0, 1} {
+		time.Sleep(lease + brief)
+		Equal(r.T, "leases lost", len(Must(r.Extend(r.Context(), old[1:]))), 0)
+		taken = append(taken, Must(r.Take(r.Context(), 5, lease, 2))...)
+		r.end(old[0], done) // too late
+		r.counts(2-wantDead, 2-wantDead, wantDead)
+	}
+	Equal(r.T, "jobs taken again", ids(taken), "a")
+	Equal(r.T, "leases lost", strings.Join(Must(r.Extend(r.Context(), old)), ""), "a")
+	Equal(r.T, "last error", r.find("a").LastError, queue.WorkerLost)
+}
+
+func deadLetters(r rig) {
+	mine := func(s *queue.Submission) { s.Share, s.MaxPerKey, s.Token = "mine", 1, s.ID }
+	for _, id := range []string{"d", "c", "b", "a"} {
+		r.add(id, mine)
+		r.end(r.take(1)[0], dead)
+	}
+	letters := Must(r.Dead(r.Context(), 1, 2))
+	Equal(r.T, "dead letters", ids(letters), "cb")
+	Equal(r.T, "error and payload", letters[0].LastError+string(letters[0].Payload), "broken\x00\x00\xffc")
+	Equal(r.T, "purged", Must(r.Purge(r.Context(), []string{"d", "d", "unknown"})), 1)
+	Equal(r.T, "a purged job", r.find("d").ID, "")
+	Equal(r.T, "redriven, to the depth", Must(r.Redrive(r.Context(), []string{"a", "a", "b", "c"}, 2)), 2)
+	Equal(r.T, "purged, of jobs not dead", Must(r.Purge(r.Context(), []string{"a"})), 0)
+	r.counts(2, 0, 1)
+	Equal(r.T, "over the share", r.add("d", mine).Refused, queue.BoundPerKey)
+	job := r.take(1)[0]
+	Equal(r.T, "payload", string(job.Payload), "\x00\xffa")
+	Equal(r.T, "attempts", job.Attempts, 1)
+}
+
+func retention(r rig) {
+	for _, id := range []string{"a", "b", "c"} {
+		r.add(id)
+		r.end(r.take(1)[0], queue.Ending{State: queue.StateDone, MaxDone: 2})
+	}
+	Equal(r.T, "jobs remembered", ids([]queue.Job{r.find("a"), r.find("b"), r.find("c")}), "bc")
+}
+
+func concurrency(r rig) {
+	var accepted atomic.Int64
+	Parallel(300, func(i int) {
+		if r.add(strconv.Itoa(i), func(s *queue.Submission) { s.MaxDepth = 100 }).Refused == 0 {
+			accepted.Add(1)
+		}
+	})
+	Equal(r.T, "accepted", accepted.Load(), 100)
+	var seen sync.Map
+	Parallel(50, func(int) {
+		for _, job := range r.take(3) {
+			if _, twice := seen.LoadOrStore(job.ID, true); twice {
+				r.Errorf("job %s was taken twice", job.ID)
+			}
+			r.end(job, done)
+		}
+	})
+	r.counts(0, 0, 0)
+}

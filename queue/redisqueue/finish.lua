@@ -1,0 +1,35 @@
+-- Ends a run of attempts, and forgets the oldest jobs that are done.
+--
+-- ARGV[1]  for each: delivery, delay, retention, MaxDone, 1 if free; state, ID, error
+-- Returns  a byte for each
+local input, position, ended, max_done = ARGV[1], 1, 0, math.huge
+
+while position <= #input do
+  local delivery, delay, retention, most, free, state, id, failure
+  delivery, delay, retention, most, free, state, id, failure, position = struct.unpack('<dddddI4c0I4c0I4c0', input, position)
+  local job = load(id)
+  if job and job.state == 'r' and job.delivery == delivery then
+    job.attempts, job.expires = job.attempts - free, now + retention
+    if failure ~= '' then
+      job.error = failure
+    end
+    finish(job, state, delay)
+    max_done = state == 'd' and most or max_done
+  end
+  ended = ended + 1
+end
+
+local excess = call('LLEN', done) - max_done
+for _ = 1, 2 * ended + 16 do -- more than were added, so that a backlog clears
+  local id = call('LINDEX', done, 0)
+  local live, job = load(id or '')
+  if not id or live and excess <= 0 then
+    break
+  end
+  call('LPOP', done)
+  excess = excess - 1
+  if job then
+    forget(job)
+  end
+end
+return string.rep('.', ended)

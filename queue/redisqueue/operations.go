@@ -1,0 +1,138 @@
+package redisqueue
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/scupper-go/scupper/internal/redispipe"
+	"github.com/scupper-go/scupper/queue"
+)
+
+//go:embed *.lua
+var sources embed.FS
+
+func script(name string) *redispipe.Script {
+	common, _ := sources.ReadFile("common.lua") // embedded, so it cannot fail
+	own, _ := sources.ReadFile(name + ".lua")
+	return redispipe.NewScript(string(common) + string(own))
+}
+
+var addScript, takeScript, finishScript, manageScript = script("add"), script("take"), script("finish"), script("manage")
+
+// An admission is a bound, three numbers, and an ID after its length, padded.
+const maxIDLength, admissionSize = 32, 1 + 3*8 + 1 + 32
+
+// Add implements [queue.Backend].
+func (b *Backend) Add(ctx context.Context, s queue.Submission) (queue.Admission, error) {
+	if len(s.ID) > maxIDLength {
+		return queue.Admission{}, fmt.Errorf("redisqueue: an ID has %d bytes, must have at most %d", len(s.ID), maxIDLength)
+	}
+	input := appendNumbers(make([]byte, 0, 192), len(s.Payload), s.MaxDepth, s.MaxPerKey, s.MaxDead)
+	input = appendNumbers(input, s.MaxAge.Milliseconds())
+	input = appendTexts(input, s.ID, s.Owner, s.Share, s.Token)
+	output, err := b.merge(ctx, addScript, string(s.Payload), input, admissionSize)
+	if err != nil {
+		return queue.Admission{}, err
+	}
+	a := queue.Admission{
+		Refused: queue.Bound(output[0]), Depth: int(number(output[1:])),
+		Oldest: time.Duration(number(output[9:])) * time.Millisecond, Finished: uint64(number(output[17:])),
+	}
+	if a.Refused == 0 {
+		a.ID = string([]byte(output[26:][:output[25]])) // not a part of the whole batch's reply
+	}
+	return a, nil
+}
+
+// Take implements [queue.Backend].
+func (b *Backend) Take(ctx context.Context, n int, lease time.Duration, attempts int) ([]queue.Job, error) {
+	return jobsOf(b.run(ctx, takeScript, n, lease.Milliseconds(), attempts, queue.WorkerLost))
+}
+
+// Extend implements [queue.Backend].
+func (b *Backend) Extend(ctx context.Context, jobs []queue.Job) ([]string, error) {
+	args := []any{"extend"}
+	for _, job := range jobs {
+		args = append(args, job.ID, job.Delivery)
+	}
+	return b.run(ctx, manageScript, args...).StringSlice()
+}
+
+// Finish implements [queue.Backend].
+func (b *Backend) Finish(ctx context.Context, e queue.Ending) error {
+	free := int64(0)
+	if e.Free {
+		free = 1
+	}
+	delay := (e.Delay + time.Millisecond - 1).Milliseconds()
+	input := appendNumbers(make([]byte, 0, 128), int64(e.Delivery), delay, e.Retention.Milliseconds(), int64(e.MaxDone), free)
+	_, err := b.merge(ctx, finishScript, "", appendTexts(input, stateCodes[e.State], e.ID, e.Error[:min(len(e.Error), math.MaxUint16)]), 1)
+	return err
+}
+
+// Find implements [queue.Backend].
+func (b *Backend) Find(ctx context.Context, id string) (queue.Job, error) {
+	jobs, err := jobsOf(b.run(ctx, manageScript, "find", id))
+	if len(jobs) == 0 {
+		return queue.Job{}, err
+	}
+	return jobs[0], nil
+}
+
+// Dead implements [queue.Backend].
+func (b *Backend) Dead(ctx context.Context, skip, n int) ([]queue.Job, error) {
+	skip = min(skip, math.MaxInt32-n)
+	return jobsOf(b.run(ctx, manageScript, "dead", skip, skip+n-1))
+}
+
+// Redrive implements [queue.Backend].
+func (b *Backend) Redrive(ctx context.Context, ids []string, maxDepth int) (int, error) {
+	return b.exhume(ctx, "redrive", ids, maxDepth)
+}
+
+// Purge implements [queue.Backend].
+func (b *Backend) Purge(ctx context.Context, ids []string) (int, error) {
+	return b.exhume(ctx, "purge", ids, 0)
+}
+
+func (b *Backend) exhume(ctx context.Context, action string, ids []string, maxDepth int) (int, error) {
+	args := []any{action, maxDepth}
+	for _, id := range ids {
+		args = append(args, id)
+	}
+	taken, err := b.run(ctx, manageScript, args...).Slice()
+	return len(taken), err
+}
+
+// Counts implements [queue.Backend].
+func (b *Backend) Counts(ctx context.Context) (queue.Counts, error) {
+	n, err := b.run(ctx, manageScript, "counts").Int64Slice()
+	if err != nil {
+		return queue.Counts{}, err
+	}
+	return queue.Counts{Depth: int(n[0]), Running: int(n[1]), Dead: int(n[2]), Oldest: time.Duration(n[3]) * time.Millisecond}, nil
+}
+
+// run returns a reply that holds the call's error, if there was one.
+func (b *Backend) run(ctx context.Context, script *redispipe.Script, args ...any) *redis.Cmd {
+	reply, err := b.pipe.Run(ctx, script, b.keys, args...)
+	if err != nil {
+		return redis.NewCmdResult(nil, fmt.Errorf("redisqueue: %w", err))
+	}
+	return reply
+}
+
+func (b *Backend) merge(ctx context.Context, script *redispipe.Script, blob string, input []byte, size int) (output string, err error) {
+	if err = ctx.Err(); err == nil {
+		output, err = b.pipe.Merge(script, b.keys, blob, input, size).Wait(ctx)
+	}
+	if err != nil {
+		return "", fmt.Errorf("redisqueue: %w", err)
+	}
+	return output, nil
+}

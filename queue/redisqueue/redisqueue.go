@@ -1,0 +1,73 @@
+// Package redisqueue is a [queue.Backend] on Redis Streams, shared by a fleet.
+//
+// It works on any go-redis UniversalClient: standalone, Sentinel or Cluster, where a
+// queue lives in one slot. An accepted job survives what Redis does, so the server
+// needs "appendonly yes" and "maxmemory-policy noeviction".
+package redisqueue
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/redispipe"
+	"github.com/scupper-go/scupper/queue"
+)
+
+// Config configures a [Backend]. Only Name is required.
+type Config struct {
+	// Name identifies the queue in Redis.
+	Name string
+
+	// Prefix begins every key. Empty means "scupper". It may not contain braces.
+	Prefix string
+
+	// Timeout bounds each operation. Zero means 2 seconds, which allows for a disk.
+	Timeout time.Duration
+}
+
+// formatVersion is part of every key. Change it only with the stored formats.
+const formatVersion = "1"
+
+// Backend is one queue in Redis. It is safe for concurrent use.
+type Backend struct {
+	pipe *redispipe.Pipe
+	keys []string
+}
+
+var _ queue.Backend = (*Backend)(nil)
+
+// New returns a backend that uses client. It does not wait for Redis. Call Close when
+// done, before closing client.
+func New(client redis.UniversalClient, config Config) (*Backend, error) {
+	prefix, timeout := cmp.Or(strings.TrimSuffix(config.Prefix, ":"), "scupper"), cmp.Or(config.Timeout, 2*time.Second)
+	if err := guard.CheckName(config.Name); err != nil {
+		return nil, fmt.Errorf("redisqueue: Config.Name: %w", err)
+	}
+	switch {
+	case client == nil:
+		return nil, errors.New("redisqueue: client is nil")
+	case strings.ContainsAny(prefix, "{}"):
+		return nil, fmt.Errorf("redisqueue: Config.Prefix %q must not have a brace", prefix)
+	case timeout < time.Millisecond:
+		return nil, fmt.Errorf("redisqueue: Config.Timeout is %v, must be at least 1ms", timeout)
+	}
+	prefix += ":" + formatVersion + ":"
+	// A full server refuses new jobs, but is no outage: it can still drain.
+	b := &Backend{pipe: redispipe.New(client, timeout, prefix, "OOM")}
+	for _, part := range []string{"stream", "jobs", "delayed", "dead", "done", "tally"} {
+		b.keys = append(b.keys, prefix+"q:{"+config.Name+"}:"+part)
+	}
+	return b, nil
+}
+
+// Close stops the backend's goroutines. It does not close the client.
+func (b *Backend) Close() error {
+	b.pipe.Close()
+	return nil
+}
