@@ -61,7 +61,11 @@ func (w *workers) start(job Job) {
 			if value := recover(); value != nil {
 				err = fmt.Errorf("panic: %v", value)
 			}
-			if cause := context.Cause(ctx); err != nil && (errors.Is(cause, errShutdown) || errors.Is(cause, errLeaseLost)) {
+			switch cause := context.Cause(ctx); {
+			case err == nil || cause == nil:
+			case errors.Is(cause, errTimeout):
+				err = fmt.Errorf("%w: %w", cause, err)
+			default:
 				err = cause
 			}
 			if a.settled.CompareAndSwap(false, true) {
@@ -141,12 +145,12 @@ func (w *workers) ending(job Job, err error) (Ending, string) {
 	if e.Free = errors.Is(err, errShutdown) || errors.Is(err, errLeaseLost); e.Free {
 		return e, outcomeHandedBack
 	}
-	text := fmt.Sprint(err) // which survives an Error method that panics
-	e.Error = strings.ToValidUTF8(text[:min(len(text), maxErrorLength)], "?")
+	text := fmt.Sprint(err)                                                                  // which survives an Error method that panics
+	e.Error = strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxErrorLength)], "?")) // or it would keep all of text
 	rej, _ := errors.AsType[*scupper.Rejection](err)
 	switch {
 	case backoff.IsPermanent(err):
-	case rej != nil && (rej.RetryAfter > 0 || rej.Status != http.StatusTooManyRequests && rej.Reason != scupper.ReasonDeadline): // waiting can help
+	case rej != nil && waitingMends(rej) && !errors.Is(err, errTimeout):
 		e.Free, e.Delay = true, min(cmp.Or(max(rej.RetryAfter, 0), time.Second), longestTime)
 		return e, outcomePaused
 	case job.Attempts < c.Attempts:
@@ -155,4 +159,13 @@ func (w *workers) ending(job Job, err error) (Ending, string) {
 	}
 	e.State = StateDead
 	return e, outcomeDead
+}
+
+// waitingMends reports whether the same job could be admitted later. A missed deadline
+// has a RetryAfter for callers that can choose a longer one, which a job cannot.
+func waitingMends(rej *scupper.Rejection) bool {
+	if rej.Reason == scupper.ReasonDeadline {
+		return false
+	}
+	return rej.RetryAfter > 0 || cmp.Or(rej.Status, rej.Reason.Status()) != http.StatusTooManyRequests
 }

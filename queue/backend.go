@@ -86,7 +86,7 @@ type Admission struct {
 	ID      string // of the job stored or repeated; empty if refused
 	Refused Bound
 
-	Depth    int
+	Depth    int // with this job, if it was stored
 	Oldest   time.Duration
 	Finished uint64 // jobs that have ever ended, done or dead
 }

@@ -58,7 +58,7 @@ func (q *Queue) Enqueue(ctx context.Context, work Work) (id string, err error) {
 		}
 		return "", fmt.Errorf("queue: %w", err)
 	}
-	perSecond := q.drain.measure(admission.Finished, time.Now())
+	perSecond := q.drain.measure(admission.Finished, admission.Depth, time.Now())
 	if admission.Refused == 0 {
 		q.nudge()
 		q.base.EmitDetached(scupper.Event{Kind: scupper.EventAdmitted, Key: work.Key})
@@ -96,25 +96,32 @@ func (q *Queue) rejection(a Admission, perSecond float64) *scupper.Rejection {
 // drainMemory smooths the drain rate over a few slow jobs.
 const drainMemory = 30 * time.Second
 
+// idleGap is a time between submissions that is long enough to skew the drain rate, if
+// the workers may have run out of jobs in it.
+const idleGap = 5 * time.Second
+
 // drain measures how fast jobs end, across the fleet, from the backend's count of them.
 type drain struct {
 	mu       sync.Mutex
 	finished uint64
+	depth    int
 	at       time.Time
 	jobs     float64 // these two fade together
 	seconds  float64
 }
 
-func (d *drain) measure(finished uint64, now time.Time) (perSecond float64) {
+func (d *drain) measure(finished uint64, depth int, now time.Time) (perSecond float64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if elapsed := now.Sub(d.at); elapsed >= 100*time.Millisecond {
-		if !d.at.IsZero() && finished >= d.finished {
+		idle := elapsed > idleGap && float64(finished-d.finished) >= float64(d.depth)
+		if !d.at.IsZero() && finished >= d.finished && !idle {
 			kept := max(0, 1-float64(elapsed)/float64(drainMemory))
 			d.jobs, d.seconds = d.jobs*kept+float64(finished-d.finished), d.seconds*kept+elapsed.Seconds()
 		}
 		d.finished, d.at = finished, now
 	}
+	d.depth = depth
 	if d.jobs < 0.1 {
 		return 0
 	}

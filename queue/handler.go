@@ -22,7 +22,9 @@ func (q *Queue) Handler(statusPath string) http.Handler {
 	statusPath = strings.TrimSuffix(statusPath, "/") + "/"
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		work := Work{Key: q.config.Key(r), Share: q.config.Share(r), IdempotencyKey: strings.Trim(r.Header.Get("Idempotency-Key"), `" `)}
-		if !known(work.Key) { // everyone without one would see each other's jobs
+		// Everyone without a key would see each other's jobs, and an ambiguous share
+		// would be a second one.
+		if !known(work.Key) || work.Share == keyfunc.Ambiguous {
 			q.base.Refuse(w, r, &scupper.Rejection{Guard: q.base.Name, Reason: scupper.ReasonMissingKey, Status: http.StatusTooManyRequests})
 			return
 		}

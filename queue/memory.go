@@ -47,6 +47,8 @@ func (m *Memory) counts() Counts {
 	c := Counts{Depth: len(m.ready) + len(m.delayed) + len(m.running), Running: len(m.running), Dead: len(m.dead)}
 	if len(m.ready) > 0 {
 		c.Oldest = time.Since(m.ready[0].at)
+	} else if len(m.delayed) > 0 {
+		c.Oldest = max(0, time.Since(m.delayed[len(m.delayed)-1].at))
 	}
 	return c
 }
@@ -82,6 +84,7 @@ func (m *Memory) Add(_ context.Context, s Submission) (Admission, error) {
 		}
 		m.count(r, 1)
 		m.enqueue(r, 0)
+		a.Depth++
 	}
 	return a, nil
 }

@@ -22,6 +22,9 @@ const (
 
 	// rateBurst is the unused rate that is saved up, to make up for late timers.
 	rateBurst = 50 * time.Millisecond
+
+	// renewals is how often a lease is renewed in its length, so that one can be late.
+	renewals = 3
 )
 
 // Run works on jobs until ctx ends. Then it lets those in progress finish for up to
@@ -67,6 +70,7 @@ type workers struct {
 	abandoned   int // goroutines still stuck in jobs that were given up on
 	throttle    throttle
 	pausedUntil time.Time
+	leases      leaseClock
 }
 
 // fetch starts as many jobs as can start now, so that none sits in this process while
@@ -77,7 +81,7 @@ func (w *workers) fetch(ctx context.Context) {
 		await(ctx, wait, w.freed)
 		return
 	}
-	jobs, err := w.config.Backend.Take(w.alive, n, w.config.Lease, w.config.Attempts)
+	jobs, err := w.config.Backend.Take(w.alive, n, w.lease(), w.config.Attempts)
 	w.note(err)
 	if w.pacer != nil {
 		w.pacer.ReserveN(time.Now(), len(jobs))
@@ -99,9 +103,11 @@ func (w *workers) room() (n int, wait time.Duration) {
 	if wait = time.Until(w.pausedUntil); wait > 0 {
 		return 0, wait
 	}
-	// Stuck goroutines may double the concurrency, and no more.
-	most := w.config.Concurrency
-	n = min(int(math.Ceil(w.throttle.effort*float64(most))), most-max(0, w.abandoned-most)) - len(w.running)
+	// Stuck goroutines take up places once there are more than the concurrency, and
+	// more than one job can leave on its way to the dead letters.
+	most := min(w.config.Concurrency, math.MaxInt32)
+	stuck := max(0, w.abandoned-max(most, w.config.Attempts))
+	n = min(int(math.Ceil(w.throttle.effort*float64(most))), most-stuck) - len(w.running)
 	if n = min(n, maxBatch); n <= 0 {
 		return 0, time.Second
 	}
@@ -124,7 +130,16 @@ func await(ctx context.Context, d time.Duration, signal <-chan struct{}) {
 	}
 }
 
+func (w *workers) lease() time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.config.Lease + w.leases.excused(time.Now())
+}
+
 func (w *workers) note(err error) {
+	w.mu.Lock()
+	w.leases.note(err != nil, time.Now(), w.config.Lease/renewals)
+	w.mu.Unlock()
 	if err == nil {
 		w.outage.Worked()
 	} else if w.alive.Err() == nil {
@@ -136,25 +151,6 @@ func (w *workers) attempts() []*attempt {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.Collect(maps.Keys(w.running))
-}
-
-// tend renews the leases. Two renewals in a row can fail before one runs out.
-func (w *workers) tend() {
-	for guard.Sleep(w.alive, w.config.Lease/3) == nil {
-		for page := range slices.Chunk(w.attempts(), maxBatch) {
-			jobs := make([]Job, len(page))
-			for i, a := range page {
-				jobs[i] = a.job
-			}
-			lost, err := w.config.Backend.Extend(w.alive, jobs)
-			w.note(err)
-			for _, a := range page {
-				if slices.Contains(lost, a.job.ID) {
-					a.cancel(errLeaseLost)
-				}
-			}
-		}
-	}
 }
 
 // shutDown waits for the jobs in progress, and then stops and hands back the rest.

@@ -92,7 +92,9 @@ func order(r rig) {
 	}
 	Equal(r.T, "owner", r.find("c").Owner, "owner")
 	Equal(r.T, "payload found", len(r.find("c").Payload), 0)
-	Equal(r.T, "finished", r.add("d").Finished, 1)
+	admission := r.add("d")
+	Equal(r.T, "finished", admission.Finished, 1)
+	Equal(r.T, "depth, with the job added", admission.Depth, 3)
 }
 
 func bounds(r rig) {
@@ -131,7 +133,9 @@ func retries(r rig) {
 	r.end(jobs[1], queue.Ending{State: queue.StateWaiting, Delay: brief, Error: "failed"})
 	r.counts(2, 0, 0)
 	time.Sleep(2 * brief)
+	Equal(r.T, "a retry that is due has an age", Must(r.Counts(r.Context())).Oldest > 0, true)
 	jobs = r.take(2)
+	Equal(r.T, "the age of one that is not", Must(r.Counts(r.Context())).Oldest, 0)
 	Equal(r.T, "jobs due", ids(jobs), "b")
 	r.end(jobs[0], queue.Ending{State: queue.StateWaiting, Free: true})
 	job := r.take(2)[0]
@@ -163,6 +167,7 @@ func deadLetters(r rig) {
 		r.add(id, mine)
 		r.end(r.take(1)[0], dead)
 	}
+	Equal(r.T, "an empty page", len(Must(r.Dead(r.Context(), 0, 0))), 0)
 	letters := Must(r.Dead(r.Context(), 1, 2))
 	Equal(r.T, "dead letters", ids(letters), "cb")
 	Equal(r.T, "error and payload", letters[0].LastError+string(letters[0].Payload), "broken\x00\x00\xffc")

@@ -55,7 +55,8 @@ end
 -- The milliseconds for which the next job to run has been ready.
 local function oldest()
   local entry = call('XRANGE', stream, '(' .. (call('HGET', tally, 'taken') or '0-0'), '+', 'COUNT', 1)[1]
-  return entry and math.max(0, now - string.match(entry[1], '%d+')) or 0
+  local since = entry and string.match(entry[1], '%d+') or call('ZRANGE', delayed, 0, 0, 'WITHSCORES')[2]
+  return since and math.max(0, now - since) or 0
 end
 
 -- Ends a running job's attempt, in state 'w' (waiting), 'd' (done) or 'x' (dead).

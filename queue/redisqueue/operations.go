@@ -86,6 +86,9 @@ func (b *Backend) Find(ctx context.Context, id string) (queue.Job, error) {
 
 // Dead implements [queue.Backend].
 func (b *Backend) Dead(ctx context.Context, skip, n int) ([]queue.Job, error) {
+	if n <= 0 { // to Redis, a last index of -1 means all
+		return nil, nil
+	}
 	skip = min(skip, math.MaxInt32-n)
 	return jobsOf(b.run(ctx, manageScript, "dead", skip, skip+n-1))
 }
