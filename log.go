@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"net/netip"
-	"strings"
 	"sync"
 	"time"
 
@@ -107,7 +105,7 @@ func (o *logObserver) log(message string, e Event, details ...slog.Attr) {
 	}
 	attrs = append(attrs, details...)
 	if e.Key != "" {
-		attrs = append(attrs, slog.String("key", loggableKey(e.Key)))
+		attrs = append(attrs, slog.String("key", digest.UnlessAddress(e.Key)))
 	}
 	if e.Err != nil {
 		attrs = append(attrs, slog.String("error", e.Err.Error()))
@@ -117,13 +115,4 @@ func (o *logObserver) log(message string, e Event, details ...slog.Attr) {
 		level = slog.LevelInfo
 	}
 	cmp.Or(o.logger, slog.Default()).LogAttrs(context.Background(), level, message, attrs...)
-}
-
-func loggableKey(key string) string {
-	_, notAddr := netip.ParseAddr(key)
-	_, notPrefix := netip.ParsePrefix(key)
-	if (notAddr == nil || notPrefix == nil) && !strings.Contains(key, "%") { // a zone can be any text
-		return key
-	}
-	return digest.Of(key)
 }

@@ -115,7 +115,7 @@ func (v *visit) audiences(yield func(audience) bool) {
 
 // find returns the request's newest entry, however old.
 func (v *visit) find() (newest *entry) {
-	key, ok := v.ladder.shelf.key(v.address(), audience{}, v.request.Header)
+	key, ok := v.ladder.shelf.key(v.address(), v.request.Header)
 	if !ok || v.hasBody {
 		return nil
 	}
@@ -135,7 +135,7 @@ func (v *visit) forget() {
 }
 
 func (v *visit) drop() {
-	key, ok := v.ladder.shelf.key(v.address(), audience{}, v.request.Header)
+	key, ok := v.ladder.shelf.key(v.address(), v.request.Header)
 	if !ok {
 		return
 	}
@@ -226,7 +226,7 @@ func (v *visit) keep(h http.Header, before []field) *copier {
 	if d.forbid {
 		v.forget()
 	} else if !d.public && !v.perUser && v.credentials == 0 { // it is public no longer
-		if key, ok := v.ladder.shelf.key(v.address(), audience{}, v.request.Header); ok {
+		if key, ok := v.ladder.shelf.key(v.address(), v.request.Header); ok {
 			v.ladder.shelf.entries.Invalidate(key)
 		}
 	}

@@ -21,7 +21,7 @@ type flight struct {
 // follow waits for the call that is filling the request's entry, and reports whether
 // there was one. If not, this request now leads.
 func (v *visit) follow() bool {
-	entry, _ := v.ladder.shelf.key(v.address(), audience{}, v.request.Header)
+	entry, _ := v.ladder.shelf.key(v.address(), v.request.Header)
 	key := flightKey{v.address(), v.userKey, entry.variant}
 	v.mu.Lock()
 	done, flying := v.flights[key]

@@ -100,8 +100,8 @@ func (s *shelf) size() (entries, bytes int) {
 	return s.entries.EstimatedSize(), int(s.entries.WeightedSize())
 }
 
-// key returns the key of a request's entry, and false if its URL has none at all.
-func (s *shelf) key(at address, who audience, request http.Header) (entryKey, bool) {
+// key returns the key of a request's public entry, and false if its URL has none at all.
+func (s *shelf) key(at address, request http.Header) (entryKey, bool) {
 	if !s.stocked.Load() {
 		return entryKey{}, false
 	}
@@ -113,7 +113,7 @@ func (s *shelf) key(at address, who audience, request http.Header) (entryKey, bo
 	}
 	vary := p.vary
 	s.mu.RUnlock()
-	return entryKey{p, who, variant(vary, request)}, true
+	return entryKey{p, audience{}, variant(vary, request)}, true
 }
 
 func (s *shelf) get(key entryKey) *entry {
@@ -161,7 +161,7 @@ func (s *shelf) release(p *page) {
 // invalidate makes every entry of a URL unreachable. They are evicted in time.
 func (s *shelf) invalidate(at address) {
 	s.lastWrite(at).Store(s.writes.Add(1))
-	if _, found := s.key(at, audience{}, nil); found {
+	if _, found := s.key(at, nil); found {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.pages, at)

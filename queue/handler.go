@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/digest"
 	"github.com/scupper-go/scupper/internal/header"
 	"github.com/scupper-go/scupper/keyfunc"
 )
@@ -37,6 +38,9 @@ func (q *Queue) Handler(statusPath string) http.Handler {
 			header.SkipUpload(w.Header(), r)
 			http.Error(w, err.Error(), status)
 			return
+		}
+		if q.byAddress && work.IdempotencyKey != "" { // users behind one address may choose the same
+			work.IdempotencyKey += " " + digest.Of(string(work.Payload))
 		}
 		// Seen through even if the client leaves, so that the answer is true.
 		id, err := q.Enqueue(context.WithoutCancel(r.Context()), work)

@@ -119,3 +119,11 @@ func TestBadConfigurationNamesTheField(t *testing.T) {
 		ErrorNames(t, err, field)
 	}
 }
+
+func TestUsersBehindOneAddressDoNotLoseJobsToEachOthersIdempotencyKeys(t *testing.T) {
+	q := Must(queue.New(queue.Config{Backend: queue.NewMemory()}))
+	for _, body := range []string{"for a", "for b", "for a"} {
+		submit(q, "", body, "Idempotency-Key", "1")
+	}
+	Equal(t, "depth", Must(q.Stats(t.Context())).Depth, 2)
+}

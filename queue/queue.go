@@ -18,6 +18,8 @@ type Queue struct {
 	config Config
 	drain  drain
 	added  chan struct{} // tells this process's workers not to wait for their next poll
+
+	byAddress bool // there is no Config.Key
 }
 
 // New returns a queue, or an error that names the bad field.
@@ -26,10 +28,11 @@ func New(config Config) (*Queue, error) {
 	if err != nil {
 		return nil, fmt.Errorf("queue: %w", err)
 	}
+	byAddress := config.Key == nil
 	if config, err = config.withDefaults(); err != nil {
 		return nil, fmt.Errorf("queue: Config.%w", err)
 	}
-	return &Queue{base: base, config: config, added: make(chan struct{}, 1)}, nil
+	return &Queue{base: base, config: config, added: make(chan struct{}, 1), byAddress: byAddress}, nil
 }
 
 // Name returns the queue's name.

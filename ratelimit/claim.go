@@ -15,7 +15,8 @@ import (
 // Claim names a bucket, and what to take from it, without an HTTP request.
 type Claim struct {
 	// Rule is the rule's name. Empty means every rule that has neither Routes nor
-	// When, or for Peek and Reset the limiter's only rule.
+	// When, or for Peek the limiter's only rule, or for Reset every rule that is not
+	// Global unless it is the only one.
 	Rule string
 
 	// Key is whose bucket it is, as the rule's Key would return it. A Global rule
@@ -87,7 +88,19 @@ func (l *Limiter) Peek(ctx context.Context, claim Claim) (Quota, error) {
 // Reset fills a key's bucket or, if the claim has no Limit, its buckets under every
 // limit that this process has seen LimitFor return. Other replicas see the change
 // within a second.
-func (l *Limiter) Reset(ctx context.Context, claim Claim) error {
+func (l *Limiter) Reset(ctx context.Context, claim Claim) (err error) {
+	if claim.Rule != "" || len(l.rules) == 1 {
+		return l.reset(ctx, claim)
+	}
+	for name, r := range l.rules {
+		if claim.Rule = name; !r.Global {
+			err = cmp.Or(l.reset(ctx, claim), err)
+		}
+	}
+	return err
+}
+
+func (l *Limiter) reset(ctx context.Context, claim Claim) error {
 	it, err := l.item(claim)
 	if err != nil {
 		return err

@@ -76,7 +76,9 @@ func (d *decision) add(r *rule, p *plan, key string, cost int) {
 		t = &d.shadowed
 	}
 	missing := key == "" && !r.Global
-	switch {
+	switch blocked := r.blocks.left(key); {
+	case blocked > 0:
+		t.refuse(item{r, p, key}, scupper.ReasonDenied, blocked)
 	case p.special == unlimited, missing && r.Missing == MissingSkip:
 	case p.special == denyAll:
 		t.refuse(item{r, p, key}, scupper.ReasonDenied, 0)

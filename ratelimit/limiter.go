@@ -27,6 +27,7 @@ type Limiter struct {
 	local   *store.Memory // the buckets if there is no Store, else the fallback
 	pacers  pacers
 	pauses  pauses
+	blocks  blocks
 
 	outage *guard.Outage
 	counts guard.Counts
@@ -83,7 +84,7 @@ func (l *Limiter) addRule(config Rule) error {
 	if l.rules[config.Name] != nil {
 		return fmt.Errorf("Name %q is used twice", config.Name)
 	}
-	r := &rule{Rule: config}
+	r := &rule{Rule: config, blocks: &l.blocks}
 	if l.config.Store != nil || len(l.config.Rules) > 1 { // alone in its store, it needs no name
 		r.bucket = l.base.Name + ":" + config.Name
 	}

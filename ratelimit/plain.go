@@ -27,7 +27,7 @@ func (l *Limiter) plainRule() *rule {
 // several rules or a Store need, which saves a fifth of the time. If it reports
 // false nothing was charged or written, and the request takes the general path.
 func (l *Limiter) admitPlain(w http.ResponseWriter, it *item) bool {
-	if it.plan.special != 0 || it.key == "" || it.key == keyfunc.Ambiguous || l.base.Shadow() {
+	if it.plan.special != 0 || it.key == "" || it.key == keyfunc.Ambiguous || l.base.Shadow() || l.blocks.until.Load() != nil && l.blocks.left(it.key) > 0 {
 		return false
 	}
 	var (

@@ -15,7 +15,8 @@ const maxPlans = 256
 // rule is a Rule at work.
 type rule struct {
 	Rule
-	bucket string // the name in the store of its own limit's buckets
+	bucket string  // the name in the store of its own limit's buckets
+	blocks *blocks // the limiter's
 
 	own    atomic.Pointer[plan]
 	others atomic.Pointer[map[Limit]*plan]

@@ -2,7 +2,8 @@
 //
 //	go run ./examples/shop [-redis localhost:6379]
 //
-// Replicas must be given the same SHOP_SECRET, which signs sessions.
+// Replicas must be given the same SHOP_SECRET, which signs sessions. The console is
+// read-only unless SHOP_OPERATOR_PASSWORD is set.
 package main
 
 import (
@@ -32,9 +33,9 @@ func main() {
 }
 
 func run() error {
-	config := service.Config{Secret: []byte(cmp.Or(os.Getenv("SHOP_SECRET"), rand.Text()))}
+	config := service.Config{Secret: []byte(cmp.Or(os.Getenv("SHOP_SECRET"), rand.Text())), Operator: os.Getenv("SHOP_OPERATOR_PASSWORD")}
 	public := flag.String("addr", "127.0.0.1:8080", "address for customers")
-	internal := flag.String("internal", "127.0.0.1:8081", "address for metrics")
+	internal := flag.String("internal", "127.0.0.1:8081", "address for metrics, and the console at /admin/")
 	redisAddr := flag.String("redis", "", "address of a Redis that replicas share (default: keep state in memory)")
 	flag.StringVar(&config.Password, "password", "open sesame", "password of every account")
 	flag.DurationVar(&config.DrainDelay, "drain", 5*time.Second, "how long to keep serving after readiness fails at shutdown")

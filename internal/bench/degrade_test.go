@@ -83,11 +83,15 @@ func BenchmarkDegradeMemory(b *testing.B) {
 // The shop's database dies after a second, and an operator makes it read-only.
 func BenchmarkDegradeDatabaseDown(b *testing.B) {
 	secret := []byte("secret")
-	shop := Must(service.New(service.Config{Password: "unused", Secret: secret, Logger: slog.New(slog.DiscardHandler), Proxies: keyfunc.Proxies{Header: "X-Real-IP", Hops: 1}}))
+	shop := Must(service.New(service.Config{Password: "unused", Operator: "console", Secret: secret, Logger: slog.New(slog.DiscardHandler), Proxies: keyfunc.Proxies{Header: "X-Real-IP", Hops: 1}}))
 	server := httptest.NewServer(shop.Public.Handler)
 	defer server.Close()
 	time.AfterFunc(time.Second, func() { shop.SetDatabaseDown(true) })
-	time.AfterFunc(2*time.Second, func() { Serve(shop.Internal.Handler, Request("PUT /level/read-only")) })
+	time.AfterFunc(2*time.Second, func() {
+		r := Request("POST /admin/level?value=read-only")
+		r.SetBasicAuth("bench", "console")
+		Serve(shop.Internal.Handler, r)
+	})
 	group := func(name string, rate float64, method string, path func(n int) string) load.Group {
 		return load.Group{Name: name, Rate: rate, Request: func(n int) load.Request {
 			r := load.Request{Method: method, Path: path(n), Header: []string{"X-Real-IP", ipv4(n)}}

@@ -52,7 +52,7 @@ type Pipe struct {
 func New(client redis.UniversalClient, timeout time.Duration, prefix string, tolerated ...string) *Pipe {
 	p := &Pipe{client: client, timeout: timeout, prefix: prefix, idle: make(chan errand), failed: make(chan struct{}, 1)}
 	p.open, p.close = context.WithCancel(context.Background())
-	p.direct, p.tolerated = &lane{pipe: p}, append(tolerated, "WRONGTYPE") // a fault of one key
+	p.direct, p.tolerated = &lane{pipe: p}, append([]string{"WRONGTYPE"}, tolerated...) // a fault of one key
 	switch client := client.(type) {
 	case *redis.Client:
 		p.oneSlot.Store(true)

@@ -47,7 +47,11 @@ func newExports(config Config, g *guards, registry prometheus.Registerer, db *da
 			ChargeIf: func(status int) bool { return status == http.StatusAccepted },
 		}},
 	})
-	if err := errors.Join(err1, err2); err != nil {
+	err := errors.Join(err1, err2)
+	if err == nil && g.console != nil {
+		err = errors.Join(g.console.Add(quota), g.console.AddQueue(jobs))
+	}
+	if err != nil {
 		return nil, errors.Join(err, release())
 	}
 	registry.MustRegister(metrics.Queue(jobs))

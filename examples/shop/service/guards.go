@@ -1,6 +1,7 @@
 package service
 
 import (
+	"crypto/subtle"
 	"errors"
 	"net/http"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/admin"
 	"github.com/scupper-go/scupper/breaker"
 	"github.com/scupper-go/scupper/bulkhead"
 	"github.com/scupper-go/scupper/degrade"
@@ -29,7 +31,7 @@ type guards struct {
 	outgoing http.RoundTripper // to the recommender
 	kept     middleware        // around pages that are the same for everyone
 	reduce   func(full, cheap http.Handler) http.Handler
-	ladder   *degrade.Ladder
+	console  *admin.Console
 	drainer  *shed.Drainer
 	observer scupper.Observer
 	state    store.Store // if nil, each guard keeps its own in memory
@@ -55,11 +57,6 @@ func newGuards(config Config, mux *http.ServeMux, registry prometheus.Registerer
 	if err != nil {
 		return nil, err
 	}
-	options := scupper.Options{
-		Observer: scupper.Observers(measure, scupper.LogObserver(config.Logger)),
-		Skip:     shed.IsHealthProbe,
-	}
-	g.observer = options.Observer
 	if config.Redis != nil {
 		shared, err := redisstore.New(config.Redis, redisstore.Config{Prefix: "shop", Observer: measure, Logger: config.Logger})
 		if err != nil {
@@ -67,6 +64,13 @@ func newGuards(config Config, mux *http.ServeMux, registry prometheus.Registerer
 		}
 		g.state, g.close = shared, shared.Close
 	}
+	closeStore := g.close
+	if g.console, err = admin.New(admin.Config{Store: g.state, Logger: config.Logger, Authorize: operator(config.Operator)}); err != nil {
+		return nil, errors.Join(err, closeStore())
+	}
+	g.close = func() error { return errors.Join(g.console.Close(), closeStore()) }
+	g.observer = scupper.Observers(measure, g.console, scupper.LogObserver(config.Logger))
+	options := scupper.Options{Observer: g.observer, Skip: shed.IsHealthProbe}
 
 	// Each kind of route has a quota of its own, so a flood of searches cannot
 	// spend the one for paying.
@@ -116,12 +120,26 @@ func newGuards(config Config, mux *http.ServeMux, registry prometheus.Registerer
 	if err := errors.Join(err1, err2, err3, err4, err5, err6, err7, err8, err9); err != nil {
 		return nil, errors.Join(err, g.close())
 	}
+	if err := g.console.Add(visitors, customers, logins, shedder, ladder, retrier, circuit, compartment); err != nil {
+		return nil, errors.Join(err, g.close())
+	}
 	shedder.SetShadow(config.Without == Shedder)
 	g.front = scupper.Chain(g.front, deadlines.Handler, shedder.Handler, visitors.Handler, ladder.Handler)
-	g.ladder, g.kept, g.reduce = ladder, ladder.Shared().Handler, ladder.Reduce
+	g.kept, g.reduce = ladder.Shared().Handler, ladder.Reduce
 	g.outgoing = retrier.Transport(deadlines.Transport(circuit.Transport(compartment.Transport(nil))))
 	g.login, g.customer = logins.Handler, customers.Handler
 	return g, nil
+}
+
+// operator checks the console's password.
+func operator(password string) func(*http.Request) (string, bool) {
+	if password == "" {
+		return nil
+	}
+	return func(r *http.Request) (string, bool) {
+		name, given, _ := r.BasicAuth()
+		return name, subtle.ConstantTimeCompare([]byte(given), []byte(password)) == 1
+	}
 }
 
 // priority says what the shop gives up last.

@@ -22,6 +22,7 @@ type Config struct {
 	Proxies     keyfunc.Proxies
 	Recommender string // the URL of a [Recommender]
 	Password    string // of every account
+	Operator    string // the console's password; empty makes it read-only
 	Secret      []byte // signs sessions; replicas must share it
 	DrainDelay  time.Duration
 	Logger      *slog.Logger
@@ -81,8 +82,8 @@ func New(config Config) (*Shop, error) {
 
 	internal := http.NewServeMux()
 	internal.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	if g.ladder != nil {
-		internal.HandleFunc("PUT /level/{level}", g.setLevel)
+	if g.console != nil {
+		internal.Handle("/admin/", g.console)
 	}
 	return &Shop{db: catalogue.db, Public: newServer(g.front(mux)), Internal: newServer(internal), guards: g, exports: exports}, nil
 }

@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"log/slog"
 	"net/http"
@@ -60,7 +61,7 @@ func TestReplicasOnRedisShareFailedLogins(t *testing.T) {
 }
 
 func TestDatabaseDown(t *testing.T) {
-	shop := open(t, service.Config{})
+	shop := open(t, service.Config{Operator: "console"})
 	get := func(path string) *httptest.ResponseRecorder { return Serve(shop.Public.Handler, Request("GET "+path)) }
 	pages := map[string]string{}
 	for _, path := range []string{"/products", "/products/1", "/search?q=rope"} {
@@ -68,7 +69,7 @@ func TestDatabaseDown(t *testing.T) {
 	}
 	shop.SetDatabaseDown(true)
 	for _, level := range []string{"auto", "Read-Only"} {
-		Equal(t, "the switch", Serve(shop.Internal.Handler, Request("PUT /level/"+level)).Code, 200)
+		Equal(t, "the switch", Serve(shop.Internal.Handler, Request("POST /admin/level?value="+level, "Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte("on-call:console")))).Code, 200)
 		for path, body := range pages {
 			Equal(t, path, get(path).Body.String(), body)
 		}

@@ -1,0 +1,143 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/scupper-go/scupper/store"
+)
+
+// setting is a change that lasts for a time. It is stored as a switch named
+// "admin:ACTION:GUARD:SUBJECT", which each replica applies, and undoes when it ends.
+type setting struct {
+	Action  string    `json:"action"`
+	Guard   string    `json:"guard"`
+	Subject string    `json:"subject,omitzero"` // a rule, a circuit's key or a client's hash
+	Value   string    `json:"value"`
+	Expires time.Time `json:"expires"`
+}
+
+const switchPrefix = "admin:"
+
+func (s setting) name() string { return switchPrefix + s.Action + ":" + s.Guard + ":" + s.Subject }
+
+// once is the value of a setting that is an order and not a state. It lasts for onceTime,
+// which is long enough for every replica to see it.
+const (
+	once     = "reset"
+	onceTime = 5 * time.Second
+)
+
+type settings struct {
+	store  store.Switches
+	shared bool
+
+	mu      sync.Mutex
+	local   map[string]store.Switch // set while the store failed, each at the version that it hides
+	applied map[string]applied
+}
+
+type applied struct {
+	setting
+	version uint64
+	undo    func() // puts back what was there before any setting
+}
+
+// put makes a setting, or with no value ends it. If the store fails, it holds in this
+// process until it is next made anywhere.
+func (c *Console) put(ctx context.Context, change setting, d time.Duration) error {
+	s, name := &c.settings, change.name()
+	if change.Value == once {
+		d = onceTime
+	}
+	if err := store.CheckSwitch(name, change.Value, d); err != nil {
+		return invalid("%v", err)
+	}
+	_, err := s.store.Put(ctx, name, change.Value, d)
+	defer c.reconcile()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if delete(s.local, name); err == nil {
+		return nil
+	}
+	if len(s.local) >= store.MaxSwitches {
+		return fmt.Errorf("nothing was changed: %w", err)
+	}
+	hidden := s.store.Snapshot()[name]
+	local := store.Switch{Value: change.Value, Version: hidden.Version, Expires: time.Now().Add(d)}
+	if (change.Value == "" || change.Value == once) && hidden.Expires.After(local.Expires) {
+		local.Expires = hidden.Expires // or what it ended would come back
+	}
+	s.local[name] = local
+	return fmt.Errorf("changed in this process only: %w", err)
+}
+
+// reconcile makes the guards agree with the switches.
+func (c *Console) reconcile() {
+	s := &c.settings
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	wanted, changed := s.wanted(), false
+	for name, a := range s.applied {
+		if _, still := wanted[name]; !still {
+			a.undo()
+			delete(s.applied, name)
+			c.logSetting("scupper: a setting ended", a.setting)
+			changed = true
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		w, parts := wanted[name], strings.SplitN(name, ":", 4)
+		if len(parts) != 4 || c.member(parts[2]) == nil {
+			continue
+		}
+		a, known := s.applied[name]
+		fresh := !known || a.Value != w.Value || a.version != w.Version
+		a.setting, a.version = setting{parts[1], parts[2], parts[3], w.Value, w.Expires}, w.Version
+		// One for all of a breaker's circuits comes first, and overwrites those after it.
+		if fresh || changed && w.Value != once {
+			if undo := c.apply(a.setting); !known || w.Value == once || a.Action == actionBreaker {
+				a.undo = undo
+			}
+		}
+		if s.applied[name] = a; fresh {
+			c.logSetting("scupper: a setting took effect", a.setting)
+			changed = true
+		}
+	}
+}
+
+func (s *settings) wanted() map[string]store.Switch {
+	shared := s.store.Snapshot()
+	wanted := maps.Collect(shared.All())
+	maps.DeleteFunc(s.local, func(name string, local store.Switch) bool {
+		return shared[name].Version > local.Version || time.Until(local.Expires) <= 0
+	})
+	maps.Copy(wanted, s.local)
+	maps.DeleteFunc(wanted, func(name string, w store.Switch) bool { return w.Value == "" || !strings.HasPrefix(name, switchPrefix) })
+	return wanted
+}
+
+func (c *Console) logSetting(message string, s setting) {
+	if s.Value != once {
+		c.logger.Info(message, "action", s.Action, "guard", s.Guard, "subject", s.Subject, "value", s.Value)
+	}
+}
+
+// inForce returns the settings that have been applied here, by name.
+func (s *settings) inForce() []setting {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	list := []setting{}
+	for _, name := range slices.Sorted(maps.Keys(s.applied)) {
+		if a := s.applied[name]; a.Value != once {
+			list = append(list, a.setting)
+		}
+	}
+	return list
+}
