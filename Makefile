@@ -9,10 +9,10 @@ FUZZTIME ?= 10s
 
 each_module = for module in $(MODULES); do (cd $$module && $(1)) || exit 1; done
 
-.PHONY: test lint bench overload fuzz redis
+.PHONY: test lint bench overload fuzz redis tools
 
-test: redis
-	@$(call each_module,SCUPPER_REQUIRE_REDIS=1 go test -race ./...)
+test: redis tools
+	@$(call each_module,SCUPPER_REQUIRE_REDIS=1 SCUPPER_REQUIRE_TOOLS=1 go test -race ./...)
 
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
@@ -44,6 +44,19 @@ redis:
 			$$sudo apt-get update -qq && $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq redis-server; \
 		elif command -v brew >/dev/null; then brew install redis; \
 		else echo "Neither apt-get nor brew is here. Install Redis 7 or later and run this again."; exit 1; fi; }
+
+# Installing nginx or Prometheus would start it as a service, so their programs are only
+# unpacked, into bin. Newer releases have promtool in a package of its own.
+tools:
+	@has() { PATH="$$PATH:/usr/sbin:bin" command -v $$1 >/dev/null; }; \
+	has nginx && has promtool && has chromium && exit 0; \
+	has apt-get || { echo "The tests need nginx, promtool and chromium. Install them and run this again."; exit 1; }; \
+	set -e; sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); $$sudo apt-get update -qq; \
+	has chromium || $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium; \
+	mkdir -p bin; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
+	unpack() { (cd "$$work" && apt-get download -qq $$1 && dpkg-deb -x $$1_*.deb .) && cp "$$work/$$2" bin/; }; \
+	has nginx || unpack nginx usr/sbin/nginx; \
+	has promtool || unpack promtool usr/bin/promtool 2>/dev/null || unpack prometheus usr/bin/promtool
 
 $(GOLANGCI_LINT):
 	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
