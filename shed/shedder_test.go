@@ -405,3 +405,40 @@ func TestBadConfigNamesTheField(t *testing.T) {
 		ErrorNames(t, err, "DeadlinesConfig."+field)
 	}
 }
+
+func TestAFloodIsHeldBackFromItsStartAndAfterAStall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slots, began := make(chan struct{}, 5), time.Now()
+		var mu sync.Mutex
+		inFlight, most := 0, map[bool]int{} // by whether the stall is over
+		count := func(n int) {
+			mu.Lock()
+			defer mu.Unlock()
+			inFlight += n
+			after := time.Since(began) > 6*time.Second
+			most[after] = max(most[after], inFlight)
+		}
+		deadlines := Must(shed.NewDeadlines(shed.DeadlinesConfig{Default: time.Second}))
+		h := scupper.Chain(deadlines.Handler, Must(shed.New(shed.Config{})).Handler)(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			count(1)
+			defer count(-1)
+			select {
+			case slots <- struct{}{}:
+				defer func() { <-slots }()
+			case <-r.Context().Done():
+			}
+			takes := 40 * ms
+			if now := time.Since(began); now > 4*time.Second {
+				takes += max(0, 6*time.Second-now)
+			}
+			select {
+			case <-time.After(takes):
+			case <-r.Context().Done():
+			}
+		}))
+		stream(h, 800*time.Microsecond, 8*time.Second, get("GET /"))()
+		if most[false] > 200 || most[true] > 30 {
+			t.Errorf("%d requests got in at the start, and %d after the stall", most[false], most[true])
+		}
+	})
+}

@@ -58,6 +58,9 @@ type limit struct {
 	// base is the slowness with no queue: 1, until experiments show otherwise.
 	base float64
 
+	// steady is the size at the last sound reading with no timeouts, until a stall ends.
+	steady float64
+
 	cut     experiment
 	probing bool // the cut is only to measure base afresh
 	trials  int  // cuts that must help before a queue is believed in
@@ -166,7 +169,9 @@ func (l *limit) adjust(now time.Duration) {
 		} else if atWorst < l.base*0.85 {
 			l.nextProbe = now
 		}
-		l.base = min(l.base, atWorst)
+		if l.base = min(l.base, atWorst); r.late == 0 {
+			l.steady = l.size
+		}
 		l.steer(now, slowness, usual)
 	}
 }

@@ -190,7 +190,12 @@ func (g *poolGate) maintain(now time.Duration) {
 // usual speed. Growing from the floor would take many seconds. If it was a queue after
 // all, it is found again, and not let off so lightly.
 func (g *poolGate) resume(now time.Duration) {
-	if g.stalled = false; now < g.nextResume {
+	if g.stalled = false; g.steady > 0 { // it was holding back a flood before the stall
+		g.resize(max(g.size, g.steady))
+		g.cut, g.blind, g.steady = experiment{}, 0, 0
+		return
+	}
+	if now < g.nextResume {
 		return
 	}
 	for _, r := range g.routes.all {

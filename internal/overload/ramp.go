@@ -10,6 +10,10 @@ const (
 	windowLength  = 25 * time.Millisecond
 	windowSamples = 8
 
+	// surge is the growth in flight, for each request that ends, at which half the
+	// samples will do.
+	surge = 7
+
 	// scales lets a block grow to about a minute, for the gentlest overloads.
 	scales = 12
 
@@ -84,7 +88,9 @@ func (r *ramp) add(now, latency time.Duration, late bool, inFlight int) finding 
 		r.late++
 		r.lateTotal += latency
 	}
-	if w.count < windowSamples || now-r.began < windowLength {
+	// Under a surge, each sample waited for lets in many more requests.
+	surging := r.late == 0 && w.count >= windowSamples/2 && inFlight-r.history[0].blocks[2].inFlight > surge*w.count
+	if w.count < windowSamples && !surging || now-r.began < windowLength {
 		return finding{}
 	}
 	return r.closeWindow(now, inFlight)
