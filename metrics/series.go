@@ -23,9 +23,23 @@ type series[K comparable, V any] struct {
 
 	mu    sync.Mutex
 	known atomic.Pointer[map[K]V]
+
+	// first repeats the earliest, which are mostly the busiest: comparing so few costs
+	// less than hashing one.
+	first [6]atomic.Pointer[resolved[K, V]]
+}
+
+type resolved[K comparable, V any] struct {
+	key   K
+	value V
 }
 
 func (s *series[K, V]) get(key K) V {
+	for i := range s.first {
+		if r := s.first[i].Load(); r != nil && r.key == key {
+			return r.value
+		}
+	}
 	if known := s.known.Load(); known != nil {
 		if value, ok := (*known)[key]; ok {
 			return value
@@ -51,7 +65,9 @@ func (s *series[K, V]) add(key K) V {
 	}
 	if _, ok := next[key]; !ok {
 		next[key] = s.resolve(key)
-		s.known.Store(&next)
+		if s.known.Store(&next); len(next) <= len(s.first) {
+			s.first[len(next)-1].Store(&resolved[K, V]{key, next[key]})
+		}
 	}
 	return next[key]
 }
