@@ -42,6 +42,9 @@ spec:
             - name: SHOP_SECRET
               valueFrom:
                 secretKeyRef: {name: shop, key: secret}
+            - name: SHOP_OPERATOR_PASSWORD # without it the console is read-only
+              valueFrom:
+                secretKeyRef: {name: shop, key: operator, optional: true}
             - name: SHOP_PASSWORD
               valueFrom:
                 secretKeyRef: {name: shop, key: password}
