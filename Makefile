@@ -1,15 +1,17 @@
-MODULES := . internal/bench
+MODULES := . adapter/ginadapter internal/routers internal/bench
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-# What `make bench`, `make overload` and `make fuzz` run, and for how long.
+# What the benchmarks and `make fuzz` run, and for how long.
 BENCH ?= .
 ROUNDS ?= 5
+BENCHTIME ?= 700ms
+SCENARIOS ?= Incident|Soak|Cascade|Footprint|DegradeMemory|DatabaseDown|QueueDepth|QueueFlood|QueueCrashes
 FUZZTIME ?= 10s
 
 each_module = for module in $(MODULES); do (cd $$module && $(1)) || exit 1; done
 
-.PHONY: test lint bench overload fuzz redis tools
+.PHONY: test lint install-check bench timings scenarios overload chart fuzz redis tools
 
 test: redis tools
 	@$(call each_module,SCUPPER_REQUIRE_REDIS=1 SCUPPER_REQUIRE_TOOLS=1 go test -race ./...)
@@ -19,15 +21,26 @@ lint: $(GOLANGCI_LINT)
 	@$(call each_module,go mod tidy -diff && go vet ./... && $(GOLANGCI_LINT) run ./...)
 	@for os in darwin windows; do GOOS=$$os go build ./... || exit 1; done
 
+bench: timings scenarios overload chart
+
+install-check:
+	@.ci/install-check
+
 # Contenders take turns in each round, so that a noisy machine treats them alike.
-bench: redis
+timings: redis
 	@cd internal/bench && go test -c -o ../../bin/bench && \
 	for round in $$(seq $(ROUNDS)); do \
-		../../bin/bench -test.run '^$$' -test.bench '$(BENCH)' -test.benchtime 700ms; \
+		../../bin/bench -test.run '^$$' -test.bench '$(BENCH)' -test.skip '$(SCENARIOS)' -test.benchtime $(BENCHTIME); \
 	done | go run ./cmd/ratios
+
+scenarios: redis
+	@cd internal/bench && go test -run '^$$' -bench '$(SCENARIOS)' -benchtime 1x -timeout 30m
 
 overload:
 	@cd internal/bench && go build -o ../../bin/overload ./cmd/overload && ../../bin/overload -run '$(BENCH)'
+
+chart:
+	@cd internal/bench && go build -o ../../bin/overload ./cmd/overload && ../../bin/overload -chart ../../docs/goodput.svg
 
 fuzz:
 	@for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \
