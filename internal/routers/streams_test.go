@@ -69,7 +69,7 @@ func TestWebSocketEchoes(t *testing.T) {
 
 func TestFailingBackendOpensTheBreaker(t *testing.T) {
 	everywhere(t, func(s *site) {
-		s.start(s.proxy(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "broken", 502) }))
+		s.start(s.proxy(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "broken", http.StatusBadGateway) }))
 		for range failures {
 			s.answers(item, 502, "broken")
 		}
