@@ -3,7 +3,6 @@ package bench
 import (
 	"context"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -18,16 +17,10 @@ import (
 	"github.com/scupper-go/scupper/queue"
 )
 
-const workerVariable = "SCUPPER_BENCH_WORKER" // a Redis address and a file
-
 var crashConfig = queue.Config{MaxDepth: 1 << 20, MaxDone: 1 << 20, Concurrency: queueCallers, Lease: time.Second, Attempts: 20}
 
-// TestMain is also the worker that gets killed. It writes down each job that it finishes.
-func TestMain(m *testing.M) {
-	addr, path, worker := strings.Cut(os.Getenv(workerVariable), " ")
-	if !worker {
-		os.Exit(m.Run())
-	}
+// runWorker is the process that gets killed. It writes down each job that it finishes.
+func runWorker(addr, path string) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	defer cancel()
 	record := Must(os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600))
@@ -56,8 +49,7 @@ func crash(t testing.TB, jobs int) (c crashes) {
 		submitted.Add(1)
 	})
 	for empty, giveUp := false, time.Now().Add(4*time.Minute); !empty && time.Until(giveUp) > 0; c.workers++ {
-		worker := exec.Command(os.Args[0])
-		worker.Env = append(os.Environ(), workerVariable+"="+server.Addr+" "+path)
+		worker := child("worker", server.Addr, path)
 		Equal(t, "error", worker.Start(), nil)
 		for range 100 {
 			if time.Sleep(5 * time.Millisecond); c.servers < 3 && submitted.Load() > int64((c.servers+1)*jobs/4) {

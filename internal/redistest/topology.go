@@ -108,6 +108,9 @@ func (s *Sentinel) Client() redis.UniversalClient {
 	return client
 }
 
+// Options returns what a client in another process needs.
+func (s *Sentinel) Options() (master, addr string) { return masterName, s.sentinel.Addr }
+
 func awaitLink(replica *Server) {
 	testkit.Eventually(replica.t, "the replica syncs", func() bool {
 		return strings.Contains(replica.Info("replication"), "master_link_status:up")

@@ -18,15 +18,21 @@ const (
 // database stands in for a SQL server. The data is in memory, but queries take
 // time and queue for a connection as they would in database/sql.
 type database struct {
-	pool chan struct{}
-	down atomic.Bool
+	pool     chan struct{}
+	down     atomic.Bool
+	external func(context.Context, time.Duration) error // takes over its queries, unless nil
 }
 
 var errDatabaseDown = errors.New("the database is down")
 
-func newDatabase() *database { return &database{pool: make(chan struct{}, poolSize)} }
+func newDatabase(query func(context.Context, time.Duration) error) *database {
+	return &database{pool: make(chan struct{}, poolSize), external: query}
+}
 
 func (db *database) query(ctx context.Context, takes time.Duration) error {
+	if db.external != nil {
+		return db.external(ctx, takes)
+	}
 	return db.transaction(ctx, func() { time.Sleep(takes) })
 }
 

@@ -27,6 +27,9 @@ type Config struct {
 	DrainDelay  time.Duration
 	Logger      *slog.Logger
 	Without     Protection // left out, for comparison
+
+	// Query runs a query that takes so long on a real database. Nil simulates one.
+	Query func(ctx context.Context, takes time.Duration) error
 }
 
 // Protection names guards that a shop can run without.
@@ -61,7 +64,7 @@ func New(config Config) (*Shop, error) {
 	if err != nil {
 		return nil, err
 	}
-	catalogue := &catalogue{db: newDatabase(), recommender: config.Recommender, client: &http.Client{Transport: g.outgoing}}
+	catalogue := &catalogue{db: newDatabase(config.Query), recommender: config.Recommender, client: &http.Client{Transport: g.outgoing}}
 
 	mux.HandleFunc(routeHealth, func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc(routeReady, g.drainer.Ready)

@@ -25,22 +25,33 @@ func main() {
 	flag.IntVar(&s.spinsPerMS, "spins", 0, "the server's loop iterations in a millisecond")
 	only := flag.String("run", "", "run only the cases, named case/guard, that match this expression")
 	rounds := flag.Int("rounds", 3, "runs of each case, of which the median is reported")
+	chart := flag.String("chart", "", "draw goodput against offered load in this SVG file, and run nothing else")
 	flag.Parse()
 
 	if s.workload != "" {
 		log.Fatal(s.serve())
 	}
-	if err := report(regexp.MustCompile(*only), *rounds); err != nil {
+	err := takeCore()
+	if err == nil && *chart != "" {
+		err = drawChart(*chart)
+	} else if err == nil {
+		err = report(regexp.MustCompile(*only), *rounds)
+	}
+	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func report(only *regexp.Regexp, rounds int) error {
+func takeCore() error {
 	if out, err := exec.Command("taskset", "-a", "-p", "-c", "1", strconv.Itoa(os.Getpid())).CombinedOutput(); err != nil {
 		return fmt.Errorf("taskset: %w: %s", err, out)
 	}
 	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(800) // the load's own pauses would count as the server's latency
+	return nil
+}
+
+func report(only *regexp.Regexp, rounds int) error {
 	spins := calibrate()
 	for _, c := range cases() {
 		for _, guard := range append([]string{"scupper"}, c.peers...) {

@@ -1,0 +1,62 @@
+package snippet
+
+import (
+	"context"
+	"database/sql"
+	"log"
+	"net/http"
+	"net/http/httputil"
+	"net/netip"
+	"time"
+
+	"github.com/gin-gonic/gin"
+	"github.com/go-chi/chi/v5"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/adapter/chiadapter"
+	"github.com/scupper-go/scupper/adapter/ginadapter"
+	"github.com/scupper-go/scupper/admin"
+	"github.com/scupper-go/scupper/breaker"
+	"github.com/scupper-go/scupper/bulkhead"
+	"github.com/scupper-go/scupper/degrade"
+	"github.com/scupper-go/scupper/keyfunc"
+	"github.com/scupper-go/scupper/metrics"
+	"github.com/scupper-go/scupper/queue"
+	"github.com/scupper-go/scupper/queue/redisqueue"
+	"github.com/scupper-go/scupper/ratelimit"
+	"github.com/scupper-go/scupper/retry"
+	"github.com/scupper-go/scupper/shed"
+	"github.com/scupper-go/scupper/store"
+	"github.com/scupper-go/scupper/store/redisstore"
+)
+
+var (
+	ctx    context.Context
+	err    error
+	db     *sql.DB
+	client redis.UniversalClient
+	mux    *http.ServeMux
+
+	products, orders, personalised, topTen http.Handler
+	tenantKey, userKey                     struct{}
+
+	authenticate func(http.Handler) http.Handler
+	isPaying     func(*http.Request) bool
+	operator     func(*http.Request) (string, bool)
+	report       http.HandlerFunc
+	ginReport    gin.HandlerFunc
+	export       func(context.Context, []byte) error
+
+	ip, user, tenant  keyfunc.Func
+	shared            store.Store
+	measure           *metrics.Metrics
+	limiter, outbound *ratelimit.Limiter
+	shedder           *shed.Shedder
+	circuit           *breaker.Breaker
+	ladder            *degrade.Ladder
+	compartment       *bulkhead.Bulkhead
+	retrier           *retry.Retrier
+	exports           *queue.Queue
+)
