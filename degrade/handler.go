@@ -129,7 +129,8 @@ func (l *Ladder) Reduce(full, cheap http.Handler) http.Handler {
 // Reject is an Options.Reject for guards outside the ladder, such as a shedder. In
 // place of a 503 it sends a kept response, if there is one that says it is public.
 func (l *Ladder) Reject(w http.ResponseWriter, r *http.Request, rej *scupper.Rejection) {
-	if v := l.public.visit(r, false); isError(rej.Status) && !l.base.Skips(r) {
+	if isError(rej.Status) && !l.base.Skips(r) {
+		v := l.public.visit(r, false)
 		if e, now := v.byError(); e != nil {
 			header.SkipUpload(w.Header(), r)
 			v.serve(w, e, now, l.hit, byRefusal)

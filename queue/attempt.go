@@ -120,10 +120,7 @@ func (w *workers) settle(a *attempt, err error) {
 	w.mu.Lock()
 	delete(w.running, a)
 	w.mu.Unlock()
-	select {
-	case w.freed <- struct{}{}:
-	default:
-	}
+	nudge(w.freed)
 }
 
 // How an attempt can end, which is the Rule of its event.

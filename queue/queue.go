@@ -71,7 +71,7 @@ func (q *Queue) DeadLetters(ctx context.Context, skip, n int) ([]Job, error) {
 // Redrive queues dead letters again with all their attempts, as far as MaxDepth allows,
 // and returns how many.
 func (q *Queue) Redrive(ctx context.Context, ids ...string) (int, error) {
-	defer q.nudge()
+	defer nudge(q.added)
 	return inPages(ids, func(page []string) (int, error) { return q.config.Backend.Redrive(ctx, page, q.config.MaxDepth) })
 }
 
@@ -90,9 +90,10 @@ func inPages(ids []string, do func([]string) (int, error)) (total int, err error
 	return total, nil
 }
 
-func (q *Queue) nudge() {
+// nudge wakes whoever awaits signal, and never blocks.
+func nudge(signal chan<- struct{}) {
 	select {
-	case q.added <- struct{}{}:
+	case signal <- struct{}{}:
 	default:
 	}
 }
