@@ -30,6 +30,7 @@ type reading struct {
 
 	count, late                      int
 	total, lateTotal, squares, usual float64 // sums, in seconds
+	timeouts                         int     // of any gated request: one that leaves a queue shortens it for those behind
 	bound                            bool    // the limit made someone wait
 }
 

@@ -9,6 +9,8 @@
 //     it, into the room.
 //   - The pool gate (limit.go) caps the requests in flight on the routes whose
 //     latency shows a growing queue (ramp.go, routes.go). It is off otherwise.
+//     Where some requests are favoured, it also lets a surge in by steps (surge.go,
+//     opening.go), and leaves them a little of the pool (reserve.go).
 //   - The ceiling (ceiling.go) is a fixed cap, lowered while a signal says so.
 //
 // The room (room.go) serves the best rank first; clients.go ranks by fairness.

@@ -1,6 +1,7 @@
 package overload
 
 import (
+	"math"
 	"math/rand/v2"
 	"time"
 )
@@ -68,6 +69,7 @@ type limit struct {
 	stalled bool // every request has been timing out
 	raises  int  // in a row, with no sign of a queue
 
+	reserve    reserve
 	reading    reading
 	latency    time.Duration // at the last reading
 	lastNeeded time.Duration
@@ -76,7 +78,10 @@ type limit struct {
 }
 
 // experiment is the state before a cut. Its size is zero if there was none.
-type experiment struct{ size, slowness float64 }
+type experiment struct {
+	size, slowness float64
+	clipped        bool // by timeouts, so that a cut may help without showing it
+}
 
 func (l *limit) on() bool { return l.size > 0 }
 
@@ -115,7 +120,7 @@ func (l *limit) engage(now time.Duration, f finding, held int, usual time.Durati
 	}
 	*l = limit{
 		base: 1, trials: trials, stalled: f.kind == timeouts && f.rate == 0, latency: f.latency, lastNeeded: now, nextProbe: now, reading: l.reading, random: l.random,
-		cut: experiment{float64(held), float64(f.latency) / float64(max(usual, time.Microsecond))},
+		cut: experiment{size: float64(held), slowness: float64(f.latency) / float64(max(usual, time.Microsecond))},
 	}
 	l.resize(size)
 }
@@ -151,18 +156,18 @@ func (l *limit) adjust(now time.Duration) {
 		l.resize(l.size * deepestCut)
 	case timingOut && blind < maxBlindCuts:
 		l.blind = blind + 1
-		l.try(experiment{l.size, slowness}, deepestCut)
+		l.try(slowness, deepestCut)
 	case timingOut, l.trial() && cut.size > 0 && !cut.helped(l.size, atWorst):
 		l.size = 0 // it was no queue
-	case cut.size > 0 && !probing && queued && !cut.helped(l.size, slowness):
+	case cut.size > 0 && !cut.clipped && !probing && queued && !cut.helped(l.size, slowness):
 		l.base = slowness // the work has become slower
 		l.resize(1.5 * cut.size)
 	case l.trials > 1 && cut.size > 0 && slowness*usual > tooSlow.over(l.base*usual):
 		l.trials--
-		l.try(experiment{l.size, slowness}, trialCut)
+		l.try(slowness, trialCut)
 	case probing && atWorst < l.base*0.85 && cut.helped(l.size, atWorst) && l.size > minLimit:
 		l.base, l.probing = slowness, true // it may still have a queue in it
-		l.try(experiment{l.size, slowness}, probeCut)
+		l.try(slowness, probeCut)
 	default:
 		if l.trials, l.stalled = 0, false; probing {
 			l.base = slowness
@@ -172,7 +177,13 @@ func (l *limit) adjust(now time.Duration) {
 		if l.base = min(l.base, atWorst); r.late == 0 {
 			l.steady = l.size
 		}
-		l.steer(now, slowness, usual)
+		if r.bound {
+			l.reserve.read(math.Round(l.size), slowness, queued)
+		}
+		before := l.size
+		if l.steer(now, slowness, usual); l.size < before {
+			l.reserve.since = now
+		}
 	}
 }
 
@@ -184,26 +195,26 @@ func (l *limit) steer(now time.Duration, slowness, usual float64) {
 	case !l.reading.bound:
 		l.resize(l.size)
 	case latency > tooSlow.over(base):
-		l.try(experiment{l.size, slowness}, max(aim.over(base)/latency, deepestCut))
+		l.try(slowness, max(aim.over(base)/latency, deepestCut))
 	case latency < tooFast.over(base):
 		step := min(aim.over(base)/latency, maxRaise)
 		if l.raises = raises + 1; raises >= 2 { // the pool is far larger than it was, or gone
 			step = maxRaise
 		}
-		l.resize(max(l.size+1, l.size*step))
+		l.resize(l.reserve.raise(now, l.size, max(l.size+1, l.size*step)))
 	case now >= l.nextProbe:
 		l.probing = true
 		l.planProbe(now)
-		l.try(experiment{l.size, slowness}, probeCut)
+		l.try(slowness, probeCut)
 	default:
 		l.resize(l.size)
 	}
 }
 
 // try cuts the size by a factor, and keeps what there was before to judge it by.
-func (l *limit) try(before experiment, factor float64) {
-	l.cut = before
-	l.resize(before.size * factor)
+func (l *limit) try(slowness, factor float64) {
+	l.cut = experiment{l.size, slowness, l.reading.timeouts*8 > l.reading.count}
+	l.resize(l.size * factor)
 }
 
 // helped reports whether latency fell by at least half of what a queue would give.

@@ -18,6 +18,8 @@ type poolGate struct {
 	routes routes
 	held   int // by the gated routes
 
+	opening opening // only while the limit is off
+
 	// rest watches the routes that are not gated, together, for a queue that is
 	// spread too thinly to show on any one.
 	rest         ramp
@@ -27,15 +29,30 @@ type poolGate struct {
 	restUntil    time.Duration // for timeouts, unless nothing at all is served
 	settledAt    time.Duration // for those too
 	nextResume   time.Duration
+	lastSurge    time.Duration
 }
 
-func (g *poolGate) open() bool { return g.allows(g.held) }
+func (g *poolGate) open(t *Ticket) bool {
+	if t.Favoured {
+		return g.allows(g.held - g.reserve.headroom())
+	}
+	return g.allows(g.held) && g.opening.open()
+}
+
+// holds reports whether t is subject to the gate.
+func (g *poolGate) holds(t *Ticket) bool { return t.route.gated || g.opening.holds(t) }
+
+// unproven reports whether those that wait do so on no more than a suspicion.
+func (g *poolGate) unproven() bool { return g.trial() || g.opening.route != nil }
 
 func (g *poolGate) start(t *Ticket, now time.Duration) {
 	r := t.route
 	r.inFlight++
 	r.young++
 	t.generation, t.cohort = r.generation, 0
+	if g.opening.route != nil {
+		g.opening.start(t, now)
+	}
 	if r.gated {
 		g.held++
 		t.cohort = g.reading.admit(now, int(g.size))
@@ -50,10 +67,19 @@ func (g *poolGate) finish(t *Ticket, now time.Duration, outcome Outcome) {
 	if r.gated && t.cohort == g.reading.cohort {
 		g.reading.finish(latency, r.usual, outcome)
 	}
+	if r.gated && outcome == Late && g.reading.admitted > 0 {
+		g.reading.timeouts++
+	}
+	if g.opening.route != nil {
+		g.opening.finish(t, now, outcome)
+	}
 	if outcome == Unmeasured {
 		return
 	}
-	r.sample(now, latency)
+	if (t.Favoured || !r.gated && g.reserve.probed(now)) && outcome == Served && g.on() && !g.trial() {
+		g.favour(t, now)
+	}
+	r.sample(now, latency, g.mayHaveQueued(t))
 	if outcome == Served {
 		r.succeeded(now, latency)
 	}
@@ -71,13 +97,18 @@ func (g *poolGate) finish(t *Ticket, now time.Duration, outcome Outcome) {
 			r.usual = min(r.usual, own.before)
 		}
 		g.gate(now, own, r)
-	case g.on() && !g.trial() && r.congested():
+	case g.on() && !g.trial() && !t.Favoured && r.congested() && !g.reserve.settling(t):
 		g.gate(now, finding{kind: steep, rate: r.rate(now)}, r)
 		r.paroleAt = now + backoff.Doubled(time.Second/2, time.Minute, r.paroles)
 		r.paroles++
-	case g.credible(shared, now):
+	case g.credible(shared, now) && !shared.noisy && g.opening.route == nil: // its rise in flight may be another route's
 		g.gateSlowed(now, shared)
 	}
+}
+
+// mayHaveQueued reports whether t's latency is suspect, though its route is not gated.
+func (g *poolGate) mayHaveQueued(t *Ticket) bool {
+	return g.on() && (t.Favoured || g.reserve.settling(t)) || g.opening.grownBy(t.started) && t.route != g.opening.route
 }
 
 func (g *poolGate) vacate(t *Ticket) {
@@ -99,66 +130,11 @@ func (g *poolGate) vacate(t *Ticket) {
 	}
 }
 
-func (g *poolGate) credible(f finding, now time.Duration) bool {
-	return f.kind != nothing && (f.kind != timeouts || now >= g.restUntil || f.rate == 0 && now >= g.settledAt)
-}
-
-// gateSlowed gates the routes that can explain a finding about all of them.
-func (g *poolGate) gateSlowed(now time.Duration, f finding) {
-	var slowed []*route
-	var share, all float64
-	least := f.latency
-	for _, r := range g.routes.all {
-		if r.gated {
-			continue
-		}
-		all += r.rate(now)
-		if r.slowed(f.before) || f.kind == timeouts && r.recent > f.latency/2 {
-			slowed = append(slowed, r)
-			share += r.rate(now)
-			if r.samples > 0 {
-				least = min(least, r.usual)
-			}
-		}
-	}
-	if len(slowed) == 0 {
-		return
-	}
-	for _, r := range slowed {
-		if r.suspected = r.samples >= recentSamples; !r.suspected { // it has known nothing but the queue
-			r.usual, r.earlier = least, [2]time.Duration{least, least}
-		}
-	}
-	share /= all
-	f.rate *= share
-	f.latency = time.Duration(float64(f.latency) / max(share, 0.1))
-	g.gate(now, f, slowed...)
-}
-
-func (g *poolGate) gate(now time.Duration, f finding, routes ...*route) {
-	held, usual, rate := 0, 0.0, 0.0
-	for _, r := range routes {
-		r.gate()
-		held += r.held()
-		g.restInFlight -= r.inFlight
-		usual += float64(r.usual) * r.rate(now)
-		rate += r.rate(now)
-	}
-	if !g.on() {
-		g.nextWriteOff = now + max(time.Second, 3*f.latency)
-	}
-	if f.kind == timeouts {
-		g.restUntil = now + timeoutsRest
-	}
-	g.held += held
-	g.rest = ramp{began: now}
-	if g.engage(now, f, held, time.Duration(usual/rate)); now < g.nextResume {
-		g.trials, g.cut = 0, experiment{} // see resume
-	}
-}
-
 // maintain adjusts the limit, and ends it if it is no longer needed.
-func (g *poolGate) maintain(now time.Duration) {
+func (g *poolGate) maintain(now time.Duration, waiting int) {
+	if g.opening.route != nil {
+		g.widen(now, waiting)
+	}
 	if !g.on() {
 		return
 	}
@@ -192,7 +168,7 @@ func (g *poolGate) maintain(now time.Duration) {
 func (g *poolGate) resume(now time.Duration) {
 	if g.stalled = false; g.steady > 0 { // it was holding back a flood before the stall
 		g.resize(max(g.size, g.steady))
-		g.cut, g.blind, g.steady = experiment{}, 0, 0
+		g.cut, g.blind, g.steady, g.reserve.since = experiment{}, 0, 0, now
 		return
 	}
 	if now < g.nextResume {
@@ -217,6 +193,7 @@ func (g *poolGate) release(now time.Duration) {
 	g.size, g.held, g.rest = 0, 0, ramp{began: now}
 	for _, r := range g.routes.all {
 		if r.paroles = 0; r.gated {
+			r.habit = habit{shift: now} // what it had in flight was a queue
 			r.ungate(now)
 			g.restInFlight += r.inFlight
 		}

@@ -32,6 +32,7 @@ type block struct {
 	length   time.Duration
 	count    int
 	total    time.Duration // of their latencies
+	squares  float64       // of them
 	fastest  time.Duration
 	inFlight int // at the end
 }
@@ -39,8 +40,14 @@ type block struct {
 func (b *block) mean() time.Duration { return b.total / time.Duration(b.count) }
 func (b *block) rate() float64       { return float64(b.count) / b.length.Seconds() }
 
+// doubt is the variance of the mean.
+func (b *block) doubt() float64 {
+	mean, count := float64(b.mean()), float64(b.count)
+	return max(b.squares/count-mean*mean, 0) / count
+}
+
 func (b *block) then(next *block) block {
-	return block{b.length + next.length, b.count + next.count, b.total + next.total, min(b.fastest, next.fastest), next.inFlight}
+	return block{b.length + next.length, b.count + next.count, b.total + next.total, b.squares + next.squares, min(b.fastest, next.fastest), next.inFlight}
 }
 
 // A finding is evidence that requests are queueing for something.
@@ -49,6 +56,7 @@ type finding struct {
 	before  time.Duration // the latency when it began, if known
 	latency time.Duration // what a request starting now would see, if it is a queue
 	rate    float64       // of useful completions, a second
+	noisy   bool          // chance could have given the rise in latency
 }
 
 type findingKind uint8
@@ -84,6 +92,7 @@ func (r *ramp) add(now, latency time.Duration, late bool, inFlight int) finding 
 	}
 	w.count++
 	w.total += latency
+	w.squares += float64(latency) * float64(latency)
 	if late {
 		r.late++
 		r.lateTotal += latency
@@ -128,7 +137,7 @@ func judge(a, b, c *block) finding {
 	}
 	slope := float64(second) / float64(b.length+c.length) * 2
 	bc := b.then(c)
-	f := finding{before: a.mean(), rate: max(bc.rate(), c.rate())}
+	f := finding{before: a.mean(), rate: max(bc.rate(), c.rate()), noisy: float64(first+second) < 4*math.Sqrt(a.doubt()+c.doubt())}
 	f.latency = time.Duration(float64(c.inFlight) / f.rate * float64(time.Second))
 	// In a first-come queue even the fastest request waits. In any other, only
 	// arrivals far beyond the completions leave no doubt.

@@ -34,16 +34,20 @@ type route struct {
 	young, old int
 
 	samples       int
+	harm          int              // during an opening
+	calmSamples   int              // those that usual is the mean of
 	usual, recent time.Duration    // usual stands still while gated
 	earlier       [2]time.Duration // usual, up to one and two seconds ago
 	lastShift     time.Duration
+	spread        time.Duration // the mean distance from usual
 	gap           time.Duration // the recent time between completions
 	lastDone      time.Duration
 
 	fastest      [2]fastest // in this period and the one before
 	fastestSince time.Duration
 
-	ramp ramp
+	ramp  ramp
+	habit habit
 }
 
 type fastest struct {
@@ -53,9 +57,19 @@ type fastest struct {
 
 func (r *route) held() int { return r.young + r.old }
 
-func (r *route) sample(now, latency time.Duration) {
-	r.samples++
-	if !r.gated {
+// sample notes a latency. One that may have a queue in it is no measure of what is usual,
+// except that with nothing else to go by, the least of them is.
+func (r *route) sample(now, latency time.Duration, queued bool) {
+	switch r.samples++; {
+	case r.gated:
+	case queued:
+		if r.samples == 1 || r.calmSamples == 0 && latency < r.usual {
+			r.usual, r.earlier = latency, [2]time.Duration{latency, latency}
+		}
+	default:
+		if r.calmSamples++; r.samples > 1 {
+			r.spread += ((latency - r.usual).Abs() - r.spread) / time.Duration(min(r.samples, usualSamples))
+		}
 		r.usual += (latency - r.usual) / time.Duration(min(r.samples, usualSamples))
 		if r.samples <= windowSamples {
 			r.earlier, r.lastShift = [2]time.Duration{r.usual, r.usual}, now
@@ -122,8 +136,25 @@ func (r *route) slowed(before time.Duration) bool {
 	return r.inFlight > 0 && r.recent > r.usual*5/4+2*time.Millisecond
 }
 
+// rising reports whether the route's latency has risen since its fastest answer.
+func (r *route) rising() bool { return r.recent > r.fastest[0].latency*9/8+time.Millisecond }
+
 // unhindered reports whether a gated route shows nothing of the queue that the limit keeps.
 func (r *route) unhindered() bool { return r.samples > 0 && r.recent <= r.usual*21/20 }
+
+// delayed reports whether a request took longer than the route's mostly do.
+func (r *route) delayed(latency time.Duration) bool {
+	return latency > r.usual*3/2+2*r.spread+minRise/2
+}
+
+// heldUp reports whether a request took far longer than the route's usually do.
+func (r *route) heldUp(latency time.Duration) bool {
+	leeway := max(r.usual, 4*r.spread)
+	if r.calmSamples < windowSamples {
+		leeway += 2 * r.usual
+	}
+	return r.samples > 0 && latency > r.usual+leeway+10*time.Millisecond
+}
 
 // congested reports whether the route is plainly in a queue.
 func (r *route) congested() bool { return r.recent > 2*r.usual+10*time.Millisecond }

@@ -14,13 +14,17 @@ var seeds = flag.Int("seeds", 2, "simulate each scenario with this many seeds")
 
 const sec = time.Second
 
-// simulate plays a scenario once for each seed.
+// simulate plays a scenario for each seed, with priorities in use and without.
 func simulate(t *testing.T, name string, play func(*testing.T, *world)) {
 	for seed := range uint64(*seeds) {
-		t.Run(fmt.Sprintf("%s/%d", name, seed), func(t *testing.T) {
-			t.Parallel()
-			play(t, newWorld(seed))
-		})
+		for _, ranked := range []bool{false, true} {
+			t.Run(fmt.Sprintf("%s/%d/ranked=%v", name, seed, ranked), func(t *testing.T) {
+				t.Parallel()
+				w := newWorld(seed)
+				w.core.Ranked = ranked
+				play(t, w)
+			})
+		}
 	}
 }
 

@@ -209,7 +209,7 @@ func (w *world) send(tr traffic) {
 }
 
 func (w *world) serve(tr *traffic, client, route uint64, gone time.Duration, answer func(status int)) {
-	t := new(Ticket)
+	t := &Ticket{Favoured: tr.importance > 0}
 	proceed := func() {
 		w.effects()
 		if t.Verdict != Admitted {
@@ -280,8 +280,12 @@ type pool struct {
 	unfair   bool // waiters are picked at random, as in database/sql
 }
 
-func (w *world) pool(p pool) handler {
+func (w *world) pool(p pool) handler { return w.sharedPool(p)(p.latency) }
+
+// sharedPool returns a maker of handlers that hold a slot for different times.
+func (w *world) sharedPool(p pool) func(latency func() time.Duration) handler {
 	type waiter struct {
+		latency func() time.Duration
 		done    func()
 		settled bool
 	}
@@ -297,7 +301,7 @@ func (w *world) pool(p pool) handler {
 			if queue = queue[1:]; !next.settled {
 				next.settled = true
 				p.slots--
-				w.after(p.latency(), func() {
+				w.after(next.latency(), func() {
 					p.slots++
 					fill()
 					w.unpolled = append(w.unpolled, task{then: next.done})
@@ -305,17 +309,19 @@ func (w *world) pool(p pool) handler {
 			}
 		}
 	}
-	return func(gone time.Duration, done func()) {
-		me := &waiter{done: done}
+	join := func(me *waiter, gone time.Duration) {
 		queue = append(queue, me)
 		if fill(); !me.settled && !p.stubborn {
 			w.after(max(gone-w.now, 0), func() {
 				if !me.settled {
 					me.settled = true
-					w.unpolled = append(w.unpolled, task{then: done})
+					w.unpolled = append(w.unpolled, task{then: me.done})
 				}
 			})
 		}
+	}
+	return func(latency func() time.Duration) handler {
+		return func(gone time.Duration, done func()) { join(&waiter{latency: latency, done: done}, gone) }
 	}
 }
 
