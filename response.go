@@ -25,7 +25,11 @@ var (
 // problem returns an RFC 9457 body. Its texts are plain ASCII, for which Go's
 // quoting and JSON's agree.
 func problem(text reasonText) []byte {
-	body := fmt.Appendf(nil, `{"title":%q,"status":%d,"detail":%q`, http.StatusText(text.status), text.status, text.detail)
+	title := http.StatusText(text.status)
+	if text.status == header.StatusClientClosed {
+		title = "Client Closed Request"
+	}
+	body := fmt.Appendf(nil, `{"title":%q,"status":%d,"detail":%q`, title, text.status, text.detail)
 	if text.name != "" {
 		body = fmt.Appendf(body, `,"reason":%q`, text.name)
 	}
@@ -52,8 +56,11 @@ func (rej *Rejection) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // WriteError answers a request that failed with err. A [Rejection] in err's
 // chain, say from an outgoing call, is passed on with its Retry-After and noted
 // on the request's [Record], so that outer guards do not take it for a fault of
-// the handler. A missed deadline becomes 504 and anything else 500. The text of
-// err is never sent.
+// the handler. It gets the default response: no guard's Options.Reject is called.
+//
+// Any other error becomes 499 if r's own context was cancelled, as when the client
+// has gone, 504 if it is a missed deadline, and otherwise 500. The text of err is
+// never sent.
 func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 	// These may describe the answer that the handler was about to give.
 	for _, name := range [...]string{"Content-Length", "Content-Disposition", "Etag", "Last-Modified"} {
@@ -65,7 +72,10 @@ func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 		return
 	}
 	text := reasonText{status: http.StatusInternalServerError, detail: "The request failed."}
-	if errors.Is(err, context.DeadlineExceeded) {
+	switch {
+	case r.Context().Err() == context.Canceled:
+		text = reasonText{status: header.StatusClientClosed, detail: "The request was cancelled."}
+	case errors.Is(err, context.DeadlineExceeded):
 		text = reasonText{status: http.StatusGatewayTimeout, detail: "The request ran out of time."}
 	}
 	writeProblem(w, r, text.status, problem(text))

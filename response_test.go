@@ -89,3 +89,13 @@ func TestWriteError(t *testing.T) {
 		Equal(t, "leaks the error", strings.Contains(recorder.Body.String(), "secret"), false)
 	}
 }
+
+func TestWriteErrorToAClientThatLeft(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	h := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { scupper.WriteError(w, r, context.Canceled) })
+	Equal(t, "status if something else was cancelled", Serve(h, Request("GET /").WithContext(ctx)).Code, 500)
+	cancel()
+	w := Serve(h, Request("GET /").WithContext(ctx))
+	Equal(t, "status", w.Code, 499)
+	Equal(t, "has a title", strings.Contains(w.Body.String(), "Client Closed Request"), true)
+}

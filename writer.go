@@ -5,6 +5,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+
+	"github.com/scupper-go/scupper/internal/header"
 )
 
 // writer fills in a Record as the response is written. It has the optional
@@ -33,12 +35,17 @@ func (w *writer) WriteString(s string) (int, error) {
 	return io.WriteString(w.ResponseWriter, s)
 }
 
-func (w *writer) ReadFrom(src io.Reader) (int64, error) {
-	n, err := io.Copy(w.ResponseWriter, src)
-	if n > 0 {
-		w.settle(http.StatusOK)
+// ReadFrom settles the status with the first bytes, so that a download is not timed
+// to its end.
+func (w *writer) ReadFrom(src io.Reader) (n int64, err error) {
+	if w.record.status == 0 {
+		n, err = io.Copy(struct{ io.Writer }{w}, io.LimitReader(src, header.SniffLen))
+		if err != nil || n < header.SniffLen {
+			return n, err
+		}
 	}
-	return n, err
+	rest, err := io.Copy(w.ResponseWriter, src)
+	return n + rest, err
 }
 
 func (w *writer) Flush() { _ = w.FlushError() }

@@ -22,6 +22,13 @@ func AfterBody(response *http.Response, done func()) {
 	response.Body = body
 }
 
+// CloseBody closes a response's body, which a RoundTripper may have left nil.
+func CloseBody(response *http.Response) {
+	if response.Body != nil {
+		_ = response.Body.Close()
+	}
+}
+
 type watchedBody struct {
 	io.ReadCloser
 	duplex bool // the end of one direction is not the end

@@ -29,14 +29,21 @@ func Route(route func(*http.Request) string, w http.ResponseWriter, r *http.Requ
 	return cmp.Or(scupper.RecordOf(w).Route(), r.Pattern)
 }
 
-// ServeWith serves r under another context. net/http removes an upload's temporary
-// files only if it finds them on the request that it made.
+// ServeWith serves r under another context.
 func ServeWith(ctx context.Context, next http.Handler, w http.ResponseWriter, r *http.Request) {
 	inner := r.WithContext(ctx)
-	defer func() {
-		if inner.MultipartForm != nil {
-			r.MultipartForm = inner.MultipartForm
-		}
-	}()
+	defer HandBack(r, inner)
 	next.ServeHTTP(w, inner)
+}
+
+// HandBack gives r what a handler has set on inner, its shallow copy. net/http removes
+// an upload's temporary files only if it finds them on the request that it made, and
+// middleware further out reads the route's pattern there.
+func HandBack(r, inner *http.Request) {
+	if inner.MultipartForm != nil {
+		r.MultipartForm = inner.MultipartForm
+	}
+	if inner.Pattern != r.Pattern {
+		r.Pattern = inner.Pattern
+	}
 }
