@@ -8,6 +8,7 @@ import (
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/header"
 )
 
 // Permit is leave to make one call. Do not copy it.
@@ -17,8 +18,11 @@ type Permit struct {
 }
 
 // Acquire asks the key's circuit for leave to make a call. If it may not be made,
-// the error is a *[scupper.Rejection].
+// the error is a *[scupper.Rejection], or the cause of ctx's end if that has come.
 func (b *Breaker) Acquire(ctx context.Context, key string) (permit Permit, err error) {
+	if ctx.Err() != nil && !b.base.Shadow() {
+		return Permit{}, context.Cause(ctx)
+	}
 	if retryAfter := b.start(&permit.call, key, nil, nil); retryAfter > 0 {
 		return Permit{}, new(b.rejection(retryAfter))
 	}
@@ -70,6 +74,9 @@ func (call *call) ignore(v verdict) {
 var errPanic = errors.New("breaker: the call panicked")
 
 func (p *policy) judge(ctx context.Context, status int, err error) verdict {
+	if status == header.StatusClientClosed {
+		return nothing
+	}
 	bad := failure
 	if err != nil || status >= http.StatusInternalServerError {
 		// http.Client.Timeout can end a call just before its context knows.

@@ -369,3 +369,12 @@ func TestBadConfigNamesTheField(t *testing.T) {
 		ErrorNames(t, err, "Config."+field)
 	}
 }
+
+func TestAcquireForACallerThatLeft(t *testing.T) {
+	b := Must(breaker.New(breaker.Config{}))
+	ctx, cancel := context.WithCancelCause(t.Context())
+	cancel(errDown)
+	_, err := b.Acquire(ctx, "")
+	Equal(t, "error", err, errDown)
+	Equal(t, "admitted", b.Stats().Admitted, 0)
+}

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/guard"
 )
 
 // Handler stops calling next while it is failing, and answers with 503 or the
@@ -27,7 +28,9 @@ func (b *Breaker) Handler(next http.Handler) http.Handler {
 			return
 		}
 		if e.timedBody = r.ContentLength != 0 && r.Body != nil && e.call.circuit != nil; e.timedBody {
-			r.Body = &timedBody{r.Body, &e.call}
+			inner := withTimedBody(r, &e.call)
+			defer guard.HandBack(r, inner)
+			r = inner
 		}
 		w, e.record = scupper.Track(w)
 		e.request, e.outer = r, e.record.Watch(e)

@@ -1,11 +1,14 @@
 package breaker_test
 
 import (
+	"bufio"
 	"context"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
+	"strings"
 	"testing"
 	"testing/iotest"
 	"time"
@@ -176,4 +179,50 @@ func TestTransportFallback(t *testing.T) {
 	}}))
 	b.ForceOpen("a.test")
 	Equal(t, "status", Must(b.Transport(Direct(OK)).RoundTrip(Request("GET https://A.test:443/"))).Status, "breaker_open")
+}
+
+func TestSlowDownloadIsTimedToItsFirstBytes(t *testing.T) {
+	with(t, "", breaker.Config{WindowCalls: 1, SlowCall: sec}, func(r rig) {
+		h := r.Handler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			file := io.MultiReader(strings.NewReader(strings.Repeat("x", 2000)), slowUpload{})
+			Equal(r.t, "bytes copied", Must(io.Copy(w, struct{ io.Reader }{file})), 2000)
+		}))
+		Equal(r.t, "bytes sent", Serve(h, Request("GET /")).Body.Len(), 2000)
+		Equal(r.t, "states", r.States(), "")
+	})
+}
+
+func TestClientThatLeftIsNoSuccess(t *testing.T) {
+	with(t, "", breaker.Config{WindowCalls: 1, Probes: 1, OpenFor: sec}, func(r rig) {
+		r.calls(1, 0, errDown)
+		time.Sleep(sec)
+		ctx, cancel := context.WithCancel(r.t.Context())
+		h := r.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			cancel()
+			scupper.WriteError(w, r, ctx.Err())
+		}))
+		Equal(r.t, "status", Serve(h, Request("GET /").WithContext(ctx)).Code, 499)
+		Equal(r.t, "state", r.State(""), breaker.StateHalfOpen)
+	})
+}
+
+func TestAnswerDoesNotWaitForABodyThatWasNotAskedFor(t *testing.T) {
+	server := httptest.NewServer(Must(breaker.New(breaker.Config{})).Handler(backend))
+	defer server.Close()
+	conn := Must(net.Dial("tcp", server.Listener.Addr().String()))
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(10 * sec))
+	Must(io.WriteString(conn, "POST /401 HTTP/1.1\r\nHost: test\r\nExpect: 100-continue\r\nContent-Length: 5\r\n\r\n"))
+	line, _ := bufio.NewReader(conn).ReadString('\n')
+	Equal(t, "status line", line, "HTTP/1.1 401 Unauthorized\r\n")
+}
+
+func TestHandlerHandsBackTheFormAndPattern(t *testing.T) {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /files", func(_ http.ResponseWriter, r *http.Request) { _ = r.ParseMultipartForm(1) })
+	r := httptest.NewRequest("POST", "/files", strings.NewReader("--b--\r\n"))
+	r.Header.Set("Content-Type", "multipart/form-data; boundary=b")
+	Serve(Must(breaker.New(breaker.Config{})).Handler(mux), r)
+	Equal(t, "has the form", r.MultipartForm != nil, true)
+	Equal(t, "pattern", r.Pattern, "POST /files")
 }

@@ -24,9 +24,7 @@ func (b *Breaker) Transport(next http.RoundTripper) http.RoundTripper {
 		}
 		// The body comes from elsewhere, perhaps from a proxy's own client.
 		upload, name := new(call), key(r)
-		r = r.WithContext(r.Context())
-		r.Body = &timedBody{r.Body, upload}
-		return b.roundTrip(next, r, name, upload)
+		return b.roundTrip(next, withTimedBody(r, upload), name, upload)
 	})
 }
 
