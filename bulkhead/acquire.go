@@ -20,10 +20,13 @@ func (p Permit) Release() {
 	}
 }
 
-// Acquire takes a place in the key's compartment, waiting if there is a queue. If
-// there is none, the error is a *[scupper.Rejection], or the cause of ctx's end.
-// The priority comes from ctx.
+// Acquire takes a place in the key's compartment, waiting if there is a queue. If it
+// gets no place, the error is a *[scupper.Rejection], or the cause of ctx's end if
+// that has come. The priority comes from ctx.
 func (b *Bulkhead) Acquire(ctx context.Context, key string) (Permit, error) {
+	if ctx.Err() != nil && !b.base.Shadow() {
+		return Permit{}, context.Cause(ctx)
+	}
 	return b.permit(ctx, key, nil)
 }
 
@@ -43,6 +46,7 @@ type claim struct {
 	key         string
 	compartment *compartment
 	held        bool
+	cancelled   bool // its caller left before it got a place, which is no refusal
 	lease       *lease
 	giveUp      time.Time // set once it has had to wait
 
@@ -75,6 +79,10 @@ func (b *Bulkhead) acquire(ctx context.Context, c *claim, w http.ResponseWriter,
 		b.mu.Unlock()
 		b.joinFleet(ctx, c, shadow)
 		b.mu.Lock()
+	}
+	if c.cancelled = !c.held && !shadow && ctx.Err() == context.Canceled; c.cancelled {
+		b.mu.Unlock()
+		return false
 	}
 	kind := guard.Outcome(!c.held, shadow)
 	b.counts[kind]++

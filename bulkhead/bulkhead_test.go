@@ -289,8 +289,26 @@ func TestBadConfigNamesTheField(t *testing.T) {
 		"Guaranteed": {Guaranteed: 3, PerKey: 2}, "Key": {Key: keyfunc.Peer()}, "FleetMax is 1": {FleetMax: 1},
 		"FleetMax is 0": {Name: "n", Store: shared}, "Name": {FleetMax: 1, Store: shared}, "LeaseTTL": {LeaseTTL: 5},
 		"Outage": {Outage: 9}, "Fallback": {Fallback: -1}, "Replicas": {Replicas: -1},
+		"PerKey is 101": {PerKey: 101}, "Fallback has no effect": {Fallback: 1, Outage: store.PolicyAllow},
 	} {
 		_, err := bulkhead.New(config)
 		ErrorNames(t, err, "Config."+field)
 	}
+}
+
+func TestCallerThatLeftIsNeitherAdmittedNorRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		events, left := new(Events), errors.New("left")
+		b := Must(bulkhead.New(bulkhead.Config{Options: scupper.Options{Observer: events}, MaxConcurrent: 1, MaxQueue: 1}))
+		held := Must(b.Acquire(t.Context(), ""))
+		ctx, cancel := context.WithCancelCause(t.Context())
+		time.AfterFunc(ms, func() { cancel(left) })
+		Equal(t, "status of a waiter", Serve(b.Handler(OK), Request("GET /").WithContext(ctx)).Code, 499)
+		held.Release()
+		_, err := b.Acquire(ctx, "")
+		Equal(t, "error with a place free", err, left)
+		Equal(t, "admitted and refused", [2]uint64{b.Stats().Admitted, b.Stats().Refused}, [2]uint64{1, 0})
+		Equal(t, "refusals reported", len(events.Of(scupper.EventRefused)), 0)
+		idle(t, b)
+	})
 }

@@ -38,7 +38,8 @@ type Config struct {
 	// PerKey or Guaranteed, and otherwise one compartment for all.
 	Key keyfunc.Func
 
-	// PerKey caps each compartment. Zero means no cap but MaxConcurrent.
+	// PerKey caps each compartment, and must not be above MaxConcurrent. Zero means
+	// no cap but MaxConcurrent.
 	PerKey int
 
 	// Guaranteed is the share of each compartment. One may borrow beyond it, but
@@ -47,8 +48,12 @@ type Config struct {
 	Guaranteed int
 
 	// FleetMax caps each compartment across all the processes that share Store.
+	// Each needs the other.
 	FleetMax int
-	Store    store.Leases
+
+	// Store holds a lease for each place counted against FleetMax. Nil means that all
+	// caps are this process's own.
+	Store store.Leases
 
 	// LeaseTTL is how long a crashed process keeps its places. Leases are renewed
 	// while the work runs. Zero means 15 seconds.
@@ -56,7 +61,7 @@ type Config struct {
 
 	// Outage says what to do while Store is failing. The default,
 	// [store.PolicyLocal], holds each process to Fallback or, if that is zero, to
-	// FleetMax divided by Replicas and at least 1.
+	// FleetMax divided by Replicas and at least 1. No other policy takes a Fallback.
 	Outage   store.Policy
 	Fallback int
 
@@ -102,6 +107,10 @@ func (c *Config) check() error {
 		return fmt.Errorf("Outage is %d, which is not one of the store.Policy constants", c.Outage)
 	case c.Fallback < 0:
 		return fmt.Errorf("Fallback is %d, must not be negative", c.Fallback)
+	case c.Fallback > 0 && c.Outage != store.PolicyLocal:
+		return fmt.Errorf("Fallback has no effect with Config.Outage %q", c.Outage)
+	case c.MaxConcurrent >= 0 && c.PerKey > c.size().MaxConcurrent:
+		return fmt.Errorf("PerKey is %d, must not be above MaxConcurrent, which is %d", c.PerKey, c.size().MaxConcurrent)
 	case c.Replicas < 0:
 		return fmt.Errorf("Replicas is %d, must not be negative", c.Replicas)
 	}

@@ -1,8 +1,10 @@
 package bulkhead
 
 import (
+	"context"
 	"net/http"
 
+	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/keyfunc"
 )
 
@@ -23,12 +25,15 @@ func (b *Bulkhead) Handler(next http.Handler) http.Handler {
 		if key != nil {
 			c.key = key(r)
 		}
-		if !b.acquire(r.Context(), &c, w, r) {
+		switch {
+		case b.acquire(r.Context(), &c, w, r):
+			defer b.release(&c)
+			next.ServeHTTP(w, r)
+		case c.cancelled:
+			scupper.WriteError(w, r, context.Canceled)
+		default:
 			rej := b.rejection(&c)
 			b.base.Refuse(w, r, &rej)
-			return
 		}
-		defer b.release(&c)
-		next.ServeHTTP(w, r)
 	})
 }

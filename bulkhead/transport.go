@@ -8,7 +8,8 @@ import (
 
 // Transport caps the calls in progress through next, or through
 // [http.DefaultTransport] if next is nil. A call holds its place until its
-// response's body ends or is closed.
+// response's body ends or is closed. Hosts have compartments only with PerKey,
+// Guaranteed or FleetMax; otherwise one slow host can take every place.
 func (b *Bulkhead) Transport(next http.RoundTripper) http.RoundTripper {
 	keyOf := b.keyFunc(guard.Host)
 	return guard.NewTransport(next, func(next http.RoundTripper, r *http.Request) (response *http.Response, err error) {
