@@ -382,3 +382,60 @@ func TestNoResponseGoesToTheWrongUser(t *testing.T) {
 		})
 	}
 }
+
+func TestAnswerToAClientThatLeftIsNotKept(t *testing.T) {
+	bubble(t, "", func(t *testing.T, l *degrade.Ladder, o *origin) {
+		cache := l.Shared()
+		gets(t, cache.Handler(o), "v1", "GET /")
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		failing := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { scupper.WriteError(w, r, ctx.Err()) })
+		Equal(t, "status", Serve(cache.Handler(failing), Request("GET /").WithContext(ctx)).Code, 499)
+		o.status = 500
+		gets(t, cache.Handler(o), "v1", "GET /")
+	})
+}
+
+// sendfile is a ResponseWriter that counts the bytes given to ReadFrom.
+type sendfile struct {
+	*httptest.ResponseRecorder
+	sent int64
+}
+
+func (w *sendfile) ReadFrom(src io.Reader) (n int64, err error) {
+	w.sent, err = io.Copy(w.ResponseRecorder, src)
+	return w.sent, err
+}
+
+func TestCopyWithNoStatusKeepsSendfile(t *testing.T) {
+	l, file := Must(degrade.New(degrade.Config{})), strings.Repeat("x", 2000)
+	download := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		Equal(t, "bytes copied", Must(io.Copy(w, struct{ io.Reader }{strings.NewReader(file)})), 2000)
+	})
+	w := &sendfile{ResponseRecorder: httptest.NewRecorder()}
+	l.Handler(download).ServeHTTP(w, Request("GET /"))
+	Equal(t, "bytes in all, and by ReadFrom", [2]int{w.Body.Len(), int(w.sent)}, [2]int{2000, 2000 - 512})
+
+	cache := l.Shared()
+	gets(t, cache.Handler(download), file, "GET /")
+	gets(t, cache.Handler(&origin{status: 500}), file, "GET /")
+}
+
+func TestRejectTakesAZeroStatusFromTheReason(t *testing.T) {
+	l := Must(degrade.New(degrade.Config{}))
+	gets(t, l.Handler(&origin{header: public}), "v1", "GET /")
+	for reason, want := range map[scupper.Reason]int{scupper.ReasonOverloaded: 200, scupper.ReasonRateLimited: 429} {
+		w := httptest.NewRecorder()
+		l.Reject(w, Request("GET /"), &scupper.Rejection{Reason: reason})
+		Equal(t, reason.String(), w.Code, want)
+	}
+}
+
+func TestStaleInPlaceOfAnErrorWithNoBody(t *testing.T) {
+	cache := Must(degrade.New(degrade.Config{})).Shared()
+	fetch(cache, "transport", new(origin), Request("GET http://a.test/"))
+	failing := RoundTripper(func(*http.Request) (*http.Response, error) {
+		return &http.Response{StatusCode: http.StatusBadGateway}, nil
+	})
+	Equal(t, "status", Must(cache.Transport(failing).RoundTrip(Request("GET http://a.test/"))).StatusCode, 200)
+}

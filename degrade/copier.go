@@ -88,9 +88,9 @@ func (c *copier) write(p []byte) bool {
 // keep shelves the response, if it is whole.
 func (c *copier) keep() {
 	e := c.entry
-	if c.drop(); e != nil && (c.length < 0 || c.length == len(e.body)) && !c.ladder.shelf.writtenSince(c.address, c.writes) {
+	if c.drop(); e != nil && (c.length < 0 || c.length == len(e.body)) {
 		e.header = append(e.header, field{name: "Content-Length", values: []string{strconv.Itoa(len(e.body))}})
-		c.ladder.shelf.put(c.address, c.audience, c.vary, c.variant, e)
+		c.ladder.shelf.put(c.address, c.audience, c.vary, c.variant, c.writes, e)
 	}
 }
 

@@ -1,6 +1,7 @@
 package degrade
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -21,7 +22,7 @@ func (l *Ladder) Handler(next http.Handler) http.Handler {
 			return
 		}
 		l.countRequest()
-		level := l.Level()
+		level := l.chosen()
 		if level == LevelReadOnly && l.refusesWrite(w, r) {
 			return
 		}
@@ -51,7 +52,7 @@ func (c *Cache) Handler(next http.Handler) http.Handler {
 		if c.perUser {
 			w.Header()[markPersonal] = nil
 		}
-		c.serveHTTP(next, w, r, c.ladder.effective(), refreshing)
+		c.serveHTTP(next, w, r, c.ladder.Level(), refreshing)
 	})
 }
 
@@ -82,7 +83,11 @@ func (l *Ladder) measure(w *writer, began time.Duration) {
 	if w.hidden == byLevel {
 		return
 	}
-	s, record := sample{l.now() - began, w.status >= http.StatusInternalServerError || w.hidden == byError || !w.returned}, scupper.RecordOf(w)
+	s, record := sample{
+		latency:   l.now() - began,
+		failed:    w.status >= http.StatusInternalServerError || w.hidden == byError || !w.returned,
+		cancelled: w.request.Context().Err() == context.Canceled,
+	}, scupper.RecordOf(w)
 	if w.flushed != 0 {
 		s.latency = w.flushed - began
 	} else if w.stream || record.Stream() || record.Rejection() != nil {
@@ -117,7 +122,7 @@ func (l *Ladder) refusesWrite(w http.ResponseWriter, r *http.Request) bool {
 // cheap's responses are not kept in place of full's.
 func (l *Ladder) Reduce(full, cheap http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if l.effective() < LevelReduced || l.base.Skips(r) {
+		if l.Level() < LevelReduced || l.base.Skips(r) {
 			full.ServeHTTP(w, r)
 			return
 		}
@@ -129,7 +134,7 @@ func (l *Ladder) Reduce(full, cheap http.Handler) http.Handler {
 // Reject is an Options.Reject for guards outside the ladder, such as a shedder. In
 // place of a 503 it sends a kept response, if there is one that says it is public.
 func (l *Ladder) Reject(w http.ResponseWriter, r *http.Request, rej *scupper.Rejection) {
-	if isError(rej.Status) && !l.base.Skips(r) {
+	if isError(cmp.Or(rej.Status, rej.Reason.Status())) && !l.base.Skips(r) {
 		v := l.public.visit(r, false)
 		if e, now := v.byError(); e != nil {
 			header.SkipUpload(w.Header(), r)

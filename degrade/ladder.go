@@ -78,7 +78,7 @@ type Stats struct {
 
 // Stats returns the ladder's current figures.
 func (l *Ladder) Stats() Stats {
-	stats := Stats{Name: l.base.Name, Shadow: l.base.Shadow(), Level: l.Level(), Stale: l.stale.Load()}
+	stats := Stats{Name: l.base.Name, Shadow: l.base.Shadow(), Level: l.chosen(), Stale: l.stale.Load()}
 	_, stats.Manual = l.manual()
 	_, stats.Refused, stats.ShadowRefused = l.counts.Totals()
 	stats.Entries, stats.Bytes = l.shelf.size()

@@ -1,6 +1,8 @@
 package degrade_test
 
 import (
+	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"net/http"
@@ -162,4 +164,57 @@ func TestBadConfigNamesTheField(t *testing.T) {
 		ErrorNames(t, err, "Config."+field)
 	}
 	ErrorNames(t, Must(degrade.New(degrade.Config{})).SetLevel(t.Context(), 7), "not a level")
+}
+
+// switches is a store whose snapshot is set by the test, and whose writes fail.
+type switches struct{ snapshot store.Snapshot }
+
+func (s *switches) Snapshot() store.Snapshot { return s.snapshot }
+
+func (*switches) Put(context.Context, string, string, time.Duration) (store.Switch, error) {
+	return store.Switch{}, errors.New("down")
+}
+
+func TestSupersededLocalLevelStaysGone(t *testing.T) {
+	shared := new(switches)
+	l := Must(degrade.New(degrade.Config{Name: "shop", Store: shared}))
+	ErrorNames(t, l.SetLevel(t.Context(), degrade.LevelReadOnly), "this process only")
+	shared.snapshot = store.Snapshot{"degrade:shop": {Value: "stale", Version: 1, Expires: time.Now().Add(time.Hour)}}
+	Equal(t, "level", l.Level(), degrade.LevelStale)
+	shared.snapshot = nil
+	Equal(t, "level once the shared one has expired", l.Level(), degrade.LevelNormal)
+}
+
+func TestLevelIsNormalInShadowMode(t *testing.T) {
+	l := Must(degrade.New(degrade.Config{Options: scupper.Options{Shadow: true}}))
+	Equal(t, "error", l.SetLevel(t.Context(), degrade.LevelReduced), nil)
+	Equal(t, "level", l.Level(), degrade.LevelNormal)
+	Equal(t, "the level that it would be", l.Stats().Level, degrade.LevelReduced)
+}
+
+func TestRaisedLevelKeepsTheRoutePattern(t *testing.T) {
+	l, mux, r := Must(degrade.New(degrade.Config{})), http.NewServeMux(), Request("GET /items/1")
+	mux.Handle("GET /items/{id}", OK)
+	Equal(t, "error", l.SetLevel(t.Context(), degrade.LevelStale), nil)
+	Serve(l.Handler(mux), r)
+	Equal(t, "pattern", r.Pattern, "GET /items/{id}")
+}
+
+func TestClientsThatLeaveCountOnlyIfAlreadySlow(t *testing.T) {
+	for patience, want := range map[time.Duration]degrade.Level{time.Millisecond: degrade.LevelNormal, 2 * time.Second: degrade.LevelStale} {
+		synctest.Test(t, func(t *testing.T) {
+			l := Must(degrade.New(degrade.Config{Signals: []degrade.Signal{degrade.ErrorRate(0.2, 0), degrade.Latency(0.9, time.Second, 0)}}))
+			h := l.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				<-r.Context().Done()
+				w.WriteHeader(http.StatusBadGateway)
+			}))
+			for range 30 {
+				ctx, cancel := context.WithCancel(t.Context())
+				time.AfterFunc(patience, cancel)
+				Serve(h, Request("GET /").WithContext(ctx))
+				time.Sleep(time.Second)
+			}
+			Equal(t, "level", l.Level(), want)
+		})
+	}
 }

@@ -124,8 +124,15 @@ func (s *shelf) get(key entryKey) *entry {
 	return e
 }
 
-func (s *shelf) put(at address, who audience, vary []string, variant string, e *entry) {
+// put keeps an entry, unless its URL has been written to since the count of writes
+// was as given.
+func (s *shelf) put(at address, who audience, vary []string, variant string, writes uint64, e *entry) {
+	s.stocked.Store(true) // first, so that a write that the check misses finds the page
 	s.mu.Lock()
+	if s.lastWrite(at).Load() > writes {
+		s.mu.Unlock()
+		return
+	}
 	p := s.pages[at]
 	if p == nil { // the texts may be parts of a much longer one
 		p = &page{address: address{strings.Clone(at.host), strings.Clone(at.path), strings.Clone(at.query), at.secure, at.outgoing}}
@@ -135,7 +142,6 @@ func (s *shelf) put(at address, who audience, vary []string, variant string, e *
 		p.vary = vary
 	}
 	s.mu.Unlock()
-	s.stocked.Store(true)
 	if who.cache == nil {
 		p.public.Store(true)
 	}
@@ -167,8 +173,6 @@ func (s *shelf) invalidate(at address) {
 		delete(s.pages, at)
 	}
 }
-
-func (s *shelf) writtenSince(at address, writes uint64) bool { return s.lastWrite(at).Load() > writes }
 
 func (s *shelf) lastWrite(at address) *atomic.Uint64 {
 	return &s.written[maphash.Comparable(s.seed, at)%uint64(len(s.written))]

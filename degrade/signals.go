@@ -26,6 +26,7 @@ func Latency(quantile float64, objective, lasting time.Duration) Signal {
 
 // ErrorRate is bad when more than a share, such as 0.2, of the requests that reach
 // the handler have had a 5xx for so long, whether or not a stale response hid it.
+// Requests whose clients left do not count.
 func ErrorRate(share float64, lasting time.Duration) Signal {
 	return Signal{lasting: lasting, share: share}
 }
@@ -66,16 +67,20 @@ type gauge struct {
 
 // sample is how one request went. Its latency is negative if that says nothing.
 type sample struct {
-	latency time.Duration
-	failed  bool
+	latency           time.Duration
+	failed, cancelled bool
 }
 
 func (g *gauge) add(s sample) {
 	if g.bad != nil || g.timed && s.latency < 0 {
 		return
 	}
+	slow := g.timed && s.latency > g.objective
+	if s.cancelled && !slow { // a client that left says nothing, unless it had waited too long
+		return
+	}
 	g.all.Add(1)
-	if g.timed && s.latency > g.objective || !g.timed && s.failed {
+	if slow || !g.timed && s.failed {
 		g.hits.Add(1)
 	}
 }

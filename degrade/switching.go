@@ -66,9 +66,18 @@ func (l *Ladder) readAutomatic(now time.Duration) {
 	a.level.Store(uint32(level))
 }
 
-// Level returns the current level: the one set by hand, or else the Source's, or
-// else the automatic one.
+// Level returns the level at which requests are served: the one set by hand, or else
+// the Source's, or else the automatic one. In shadow mode it is [LevelNormal], and
+// Stats.Level gives the one that it would be.
 func (l *Ladder) Level() Level {
+	if level := l.chosen(); !l.base.Shadow() {
+		return level
+	}
+	return LevelNormal
+}
+
+// chosen returns the level whatever the mode, and reports a change.
+func (l *Ladder) chosen() Level {
 	level := LevelNormal
 	if l.automatic.enabled {
 		l.readAutomatic(l.now())
@@ -85,22 +94,17 @@ func (l *Ladder) Level() Level {
 	return level
 }
 
-// effective is the level at which requests are served.
-func (l *Ladder) effective() Level {
-	if level := l.Level(); !l.base.Shadow() {
-		return level
-	}
-	return LevelNormal
-}
-
 // manual returns the level set by hand, if there is one.
 func (l *Ladder) manual() (store.Switch, bool) {
 	var shared store.Snapshot
 	if l.config.Store != nil {
 		shared = l.config.Store.Snapshot()
 	}
-	if local := l.local.Load(); local != nil && local.Version >= shared[l.switchName].Version && time.Until(local.Expires) > 0 {
-		return *local, local.Value != ""
+	if local := l.local.Load(); local != nil {
+		if local.Version >= shared[l.switchName].Version && time.Until(local.Expires) > 0 {
+			return *local, local.Value != ""
+		}
+		l.local.CompareAndSwap(local, nil) // or it would return when the shared one expires
 	}
 	if len(shared) == 0 {
 		return store.Switch{}, false
@@ -130,7 +134,7 @@ func (l *Ladder) SetLevelFor(ctx context.Context, level Level, d time.Duration) 
 func (l *Ladder) ClearLevel(ctx context.Context) error { return l.put(ctx, "", store.MaxTTL) }
 
 func (l *Ladder) put(ctx context.Context, value string, d time.Duration) (err error) {
-	defer l.Level() // reports the change
+	defer l.chosen() // reports the change
 	local := &store.Switch{Value: value, Expires: time.Now().Add(d)}
 	if l.config.Store != nil {
 		local.Version = l.config.Store.Snapshot()[l.switchName].Version

@@ -28,7 +28,7 @@ func (c *Cache) roundTrip(next http.RoundTripper, r *http.Request) (*http.Respon
 		return next.RoundTrip(r)
 	}
 	v := new(c.visit(r, true))
-	if l.effective() >= LevelStale && isRead(r.Method) {
+	if l.Level() >= LevelStale && isRead(r.Method) {
 		if e, now := v.byLevel(); e != nil {
 			_, _ = guard.Unsent(r, nil)
 			return v.response(e, now, l.hit, byLevel), nil
@@ -58,7 +58,7 @@ func (c *Cache) roundTrip(next http.RoundTripper, r *http.Request) (*http.Respon
 	status := 0
 	if err == nil {
 		status = response.StatusCode
-		_ = response.Body.Close()
+		guard.CloseBody(response)
 	}
 	return v.response(e, now, l.afterError(status), byError), nil
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/header"
 )
 
 // writer passes a response through. It copies one that is to be kept, and holds back
@@ -108,15 +109,24 @@ func (w *writer) abandon() {
 }
 
 // ReadFrom keeps sendfile working for responses that are not being copied.
-func (w *writer) ReadFrom(src io.Reader) (int64, error) {
-	if w.status != 0 && w.copier == nil && w.standIn == nil {
-		return io.Copy(w.ResponseWriter, src)
+func (w *writer) ReadFrom(src io.Reader) (n int64, err error) {
+	defer func() {
+		if err != nil {
+			w.abandon()
+		}
+	}()
+	if w.status == 0 { // the first bytes settle it
+		n, err = io.Copy(struct{ io.Writer }{w}, io.LimitReader(src, header.SniffLen))
+		if err != nil || n < header.SniffLen {
+			return n, err
+		}
 	}
-	n, err := io.Copy(struct{ io.Writer }{w}, src)
-	if err != nil {
-		w.abandon()
+	var dst io.Writer = w.ResponseWriter
+	if w.copier != nil || w.standIn != nil {
+		dst = struct{ io.Writer }{w}
 	}
-	return n, err
+	rest, err := io.Copy(dst, src)
+	return n + rest, err
 }
 
 func (w *writer) Flush() { _ = w.FlushError() }

@@ -233,3 +233,14 @@ func TestBadConfigNamesTheField(t *testing.T) {
 		ErrorNames(t, err, "BudgetConfig."+field)
 	}
 }
+
+func TestLateResponseWithNoBody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		late := RoundTripper(func(*http.Request) (*http.Response, error) {
+			time.Sleep(2 * sec)
+			return &http.Response{StatusCode: http.StatusOK}, nil
+		})
+		_, err := Must(retry.New(retry.Config{AttemptTimeout: sec})).Transport(late).RoundTrip(Request("GET http://a.test/"))
+		ErrorNames(t, err, "timed out")
+	})
+}

@@ -119,7 +119,7 @@ func (r *Retrier) attempt(next http.RoundTripper, request *http.Request) outcome
 	response, err := next.RoundTrip(request.WithContext(ctx))
 	if !timer.Stop() && !guard.Refused(err) {
 		if err == nil {
-			_ = response.Body.Close()
+			guard.CloseBody(response)
 		}
 		err = errAttemptTimeout
 	}
