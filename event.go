@@ -40,7 +40,12 @@ func (k EventKind) String() string {
 	return "unknown"
 }
 
-// The states of stores and guards.
+// MarshalText returns the kind's name.
+func (k EventKind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
+
+// The states of stores and guards, which are values of Event.From and Event.To. A
+// breaker gives the names of its own states, such as "half_open", with StateNormal for
+// closed. A ladder gives those of its levels, such as "read_only".
 const (
 	StateNormal     = "normal"
 	StateOutage     = "outage"     // some or all of the store is failing

@@ -10,11 +10,13 @@ type Options struct {
 	Shadow bool
 
 	// Skip exempts the requests for which it returns true. It should not depend
-	// on anything that a client can choose, such as a header.
+	// on anything that a client can choose, such as a header. It does not apply
+	// to Allow, Acquire or Do, which have no request.
 	Skip func(*http.Request) bool
 
 	// Reject writes the response to a refused request, Retry-After included.
-	// Nil means [Rejection.ServeHTTP], which Reject may also call.
+	// Nil means [Rejection.ServeHTTP], which Reject may also call. It is for
+	// Handlers only: everything else returns the Rejection as an error.
 	Reject func(http.ResponseWriter, *http.Request, *Rejection)
 
 	// Observer receives the guard's events. [Observers] combines several.

@@ -59,6 +59,9 @@ var reasons = [reasonCount]reasonText{
 // String returns the reason's name, such as "rate_limited".
 func (r Reason) String() string { return reasons[r.known()].name }
 
+// MarshalText returns the reason's name.
+func (r Reason) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
 // Status returns the reason's usual HTTP status: 429 for "you asked too often"
 // and 503 for "we cannot right now".
 func (r Reason) Status() int { return reasons[r.known()].status }

@@ -99,3 +99,7 @@ func TestWriteErrorToAClientThatLeft(t *testing.T) {
 	Equal(t, "status", w.Code, 499)
 	Equal(t, "has a title", strings.Contains(w.Body.String(), "Client Closed Request"), true)
 }
+
+func TestKindsAndReasonsMarshalAsNames(t *testing.T) {
+	Equal(t, "JSON", string(Must(json.Marshal([]any{scupper.EventRefused, scupper.ReasonPaused}))), `["refused","paused"]`)
+}

@@ -30,8 +30,24 @@ func (b *Breaker) Acquire(ctx context.Context, key string) (permit Permit, err e
 	return permit, nil
 }
 
-// Done reports how the call ended. Call it in a defer; further calls do nothing.
+// Done reports how the call ended. Further calls do nothing. Defer it in a closure,
+// since a plain defer would pass err as it was before the call:
+//
+//	defer func() { permit.Done(err) }()
 func (p *Permit) Done(err error) { p.call.end(p.ctx, 0, err) }
+
+// Do calls f if the key's circuit allows it, and returns its error, or else that of
+// [Breaker.Acquire]. A panic counts as a failure, and is passed on.
+func (b *Breaker) Do(ctx context.Context, key string, f func(context.Context) error) error {
+	permit, err := b.Acquire(ctx, key)
+	if err != nil {
+		return err
+	}
+	err = errPanic
+	defer func() { permit.Done(err) }()
+	err = f(ctx)
+	return err
+}
 
 // start begins a call, or returns the Retry-After of its refusal. Without HTTP, w
 // and r are nil.

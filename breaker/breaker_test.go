@@ -2,6 +2,7 @@ package breaker_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"math/rand/v2"
 	"strconv"
@@ -377,4 +378,15 @@ func TestAcquireForACallerThatLeft(t *testing.T) {
 	_, err := b.Acquire(ctx, "")
 	Equal(t, "error", err, errDown)
 	Equal(t, "admitted", b.Stats().Admitted, 0)
+}
+
+func TestDoCountsErrorsAndPanics(t *testing.T) {
+	b := Must(breaker.New(breaker.Config{Failures: 2, WindowTime: time.Minute}))
+	do := func(f func() error) error { return b.Do(t.Context(), "", func(context.Context) error { return f() }) }
+	Equal(t, "error", do(func() error { return nil }), nil)
+	Equal(t, "error", do(func() error { return errDown }), errDown)
+	Equal(t, "state", b.State(""), breaker.StateClosed)
+	Equal(t, "panicked", Panics(func() { _ = do(func() error { panic("failed") }) }), true)
+	Equal(t, "reason", ReasonOf(do(func() error { return nil })), scupper.ReasonBreakerOpen)
+	Equal(t, "state as JSON", string(Must(json.Marshal(b.State("")))), `"open"`)
 }

@@ -67,11 +67,13 @@ type Config struct {
 
 	// IsFailure judges a call by its status, which is zero if there was none, and
 	// its error. It is not asked about local refusals or callers that left. Nil
-	// means any error and any 5xx.
+	// means any error and any 5xx, so set it to excuse not-found errors such as
+	// sql.ErrNoRows.
 	IsFailure func(status int, err error) bool
 
-	// Fallback answers on a Handler in place of a refusal.
-	Fallback http.Handler
+	// FallbackHandler answers on a Handler in place of a refusal. If it is set,
+	// Options.Reject is not called.
+	FallbackHandler http.Handler
 
 	// FallbackResponse answers on a Transport in place of a refusal.
 	FallbackResponse func(*http.Request, *scupper.Rejection) (*http.Response, error)

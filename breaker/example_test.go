@@ -34,7 +34,7 @@ func ExampleBreaker_Acquire() {
 }
 
 func ExampleBreaker_Handler() {
-	circuit, err := breaker.New(breaker.Config{Fallback: http.RedirectHandler("/best-sellers", http.StatusFound)})
+	circuit, err := breaker.New(breaker.Config{FallbackHandler: http.RedirectHandler("/best-sellers", http.StatusFound)})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -41,12 +41,12 @@ func (b *Breaker) Handler(next http.Handler) http.Handler {
 }
 
 func (b *Breaker) refuse(w http.ResponseWriter, r *http.Request, rej scupper.Rejection) {
-	if b.policy.Fallback == nil {
+	if b.policy.FallbackHandler == nil {
 		b.base.Refuse(w, r, &rej)
 		return
 	}
 	scupper.RecordOf(w).SetRejection(new(rej))
-	b.policy.Fallback.ServeHTTP(w, r)
+	b.policy.FallbackHandler.ServeHTTP(w, r)
 }
 
 // exchange is a request that a circuit is judging.

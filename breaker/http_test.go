@@ -93,7 +93,7 @@ func TestWhatCountsOnAHandler(t *testing.T) {
 
 func TestHandlerKeysRefusalAndFallback(t *testing.T) {
 	for want, fallback := range map[int]http.Handler{503: nil, 200: OK} {
-		with(t, "", breaker.Config{Key: keyfunc.Query("db"), WindowCalls: 1, OpenFor: 30 * sec, Fallback: fallback}, func(r rig) {
+		with(t, "", breaker.Config{Key: keyfunc.Query("db"), WindowCalls: 1, OpenFor: 30 * sec, FallbackHandler: fallback}, func(r rig) {
 			h := r.Handler(backend)
 			Equal(r.t, "the failure is passed on", Serve(h, Request("GET /500?db=a")).Code, 500)
 			time.Sleep(10500 * ms)

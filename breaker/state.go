@@ -19,6 +19,9 @@ func (s State) String() string {
 	return [...]string{"closed", "open", "half_open", "forced_open", "forced_closed", "unknown"}[min(s, StateForcedClosed+1)]
 }
 
+// MarshalText returns the state's name.
+func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
 // eventName is the name in events, where every guard's resting state is "normal".
 func (s State) eventName() string {
 	if s == StateClosed {

@@ -33,9 +33,10 @@ type Config struct {
 	// goroutine, so it must answer from memory.
 	Source func() (Level, bool)
 
-	// Signals raise the level while any is bad, up to MaxAuto. Zero means
-	// [LevelStale].
+	// Signals raise the level while any is bad, up to MaxAuto.
 	Signals []Signal
+
+	// MaxAuto is the highest level that Signals bring about. Zero means [LevelStale].
 	MaxAuto Level
 
 	// MaxBytes caps all kept responses together, and MaxEntryBytes the body of one.

@@ -66,7 +66,9 @@ type Stats struct {
 	Shadow bool
 
 	// Level is the current level, or in shadow mode the one that it would be.
-	Level  Level
+	Level Level
+
+	// Manual is true while a level set by hand is in force.
 	Manual bool
 
 	// The writes refused, and the stale responses served, since the ladder was made.

@@ -32,7 +32,8 @@ func ErrorRate(share float64, lasting time.Duration) Signal {
 }
 
 // When is bad when the function has returned true for so long. It is called about
-// once a second on a request's goroutine, so it must be quick.
+// once a second on a request's goroutine, so it must be quick. A shed.Signal is
+// such a function.
 func When(bad func() bool, lasting time.Duration) Signal { return Signal{lasting: lasting, bad: bad} }
 
 func (s Signal) check() error {

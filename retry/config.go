@@ -16,7 +16,8 @@ type Config struct {
 	Name string
 
 	// Options apply to the decision to retry. In shadow mode, a retry that the
-	// budget would have refused is reported and made.
+	// budget would have refused is reported and made. Skip turns retries off for a
+	// request.
 	Options scupper.Options
 
 	// Attempts is the most that one call makes, the first included. Zero means 3.
@@ -44,6 +45,8 @@ type Config struct {
 
 	// Retryable reports whether an outcome is worth another attempt; status is zero
 	// if there was none. Nil means [IsRetryable]. Refusals by guards never are.
+	// The default retries not-found errors such as sql.ErrNoRows: exclude them here,
+	// or mark them [Permanent].
 	Retryable func(status int, err error) bool
 }
 
