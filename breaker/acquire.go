@@ -53,7 +53,7 @@ func (b *Breaker) Do(ctx context.Context, key string, f func(context.Context) er
 // and r are nil.
 func (b *Breaker) start(call *call, key string, w http.ResponseWriter, r *http.Request) time.Duration {
 	shadow := b.base.Shadow()
-	retryAfter := b.circuit(key).start(call, shadow)
+	retryAfter := b.circuits.GetOr(key, b.add).start(call, shadow)
 	if b.base.Observed() {
 		event := scupper.Event{Kind: guard.Outcome(retryAfter > 0, shadow), Key: key}
 		if retryAfter > 0 {

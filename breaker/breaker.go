@@ -2,14 +2,9 @@ package breaker
 
 import (
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/evict"
 	"github.com/scupper-go/scupper/internal/guard"
 )
@@ -23,12 +18,12 @@ type Breaker struct {
 	base   *guard.Base
 	policy *policy
 	clock  clock
-	first  atomic.Pointer[circuit] // most breakers have only this one
 
-	mu       sync.RWMutex
-	circuits map[string]*circuit
-	forced   State                                  // of new circuits
-	evicted  [scupper.EventShadowRefused + 1]uint64 // their counts
+	circuits evict.Table[circuit]
+
+	mu      sync.RWMutex // held to add a circuit, so that these agree with the table
+	forced  State        // of new circuits
+	evicted guard.Tally  // the counts of those that have gone
 }
 
 // New returns a breaker, or an error that names the bad field.
@@ -40,22 +35,10 @@ func New(config Config) (*Breaker, error) {
 	if err := config.check(); err != nil {
 		return nil, fmt.Errorf("breaker: Config.%w", err)
 	}
-	b := &Breaker{base: base, policy: newPolicy(config), circuits: map[string]*circuit{}}
+	b := &Breaker{base: base, policy: newPolicy(config)}
+	b.circuits.Max, b.circuits.Worth = maxCircuits, (*circuit).worth
 	b.clock.start = time.Now().Add(-time.Hour) // so that no time is zero
 	return b, nil
-}
-
-func (b *Breaker) circuit(key string) *circuit {
-	if c := b.first.Load(); c != nil && c.key == key {
-		return c
-	}
-	b.mu.RLock()
-	c := b.circuits[key]
-	b.mu.RUnlock()
-	if c != nil {
-		return c
-	}
-	return b.add(key)
 }
 
 func (b *Breaker) add(key string) *circuit {
@@ -67,27 +50,21 @@ func (b *Breaker) add(key string) *circuit {
 	}()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if c := b.circuits[key]; c != nil {
+	if c := b.circuits.Get(key); c != nil {
 		return c
 	}
-	if len(b.circuits) >= maxCircuits {
-		gone := evict.Cheapest(b.circuits, (*circuit).worth)
-		b.first.CompareAndSwap(gone, nil)
+	c := &circuit{policy: b.policy, breaker: b, key: key, era: 1}
+	c.clear(b.clock.exact())
+	c.enter(b.forced, "")
+	if _, gone := b.circuits.Add(key, c); gone != nil {
 		gone.mu.Lock()
 		gone.enter(StateClosed, "")
 		gone.era++ // so that its calls cannot open it again
-		for kind, n := range gone.counts {
-			b.evicted[kind] += n
-		}
+		b.evicted.Merge(gone.counts)
 		gone.mu.Unlock()
 		touched = append(touched, gone)
 	}
-	c := &circuit{policy: b.policy, breaker: b, key: strings.Clone(key), era: 1}
-	c.clear(b.clock.exact())
-	c.enter(b.forced, "")
 	touched = append(touched, c)
-	b.circuits[c.key] = c
-	b.first.CompareAndSwap(nil, c)
 	return c
 }
 
@@ -116,10 +93,10 @@ func (b *Breaker) set(key string, state State) {
 	var circuits []*circuit
 	if key == All {
 		b.mu.Lock()
-		b.forced, circuits = state, slices.Collect(maps.Values(b.circuits))
+		b.forced, circuits = state, b.circuits.Values()
 		b.mu.Unlock()
 	} else {
-		circuits = append(circuits, b.circuit(key))
+		circuits = append(circuits, b.circuits.GetOr(key, b.add))
 	}
 	for _, c := range circuits {
 		c.mu.Lock()
@@ -134,7 +111,7 @@ func (b *Breaker) set(key string, state State) {
 // in lower case, with its port unless that is the scheme's own.
 func (b *Breaker) State(key string) State {
 	b.mu.RLock()
-	c, state := b.circuits[key], b.forced
+	c, state := b.circuits.Get(key), b.forced
 	b.mu.RUnlock()
 	if c != nil {
 		state, _ = c.inspect()
@@ -142,7 +119,7 @@ func (b *Breaker) State(key string) State {
 	return state
 }
 
-func (c *circuit) inspect() (State, [scupper.EventShadowRefused + 1]uint64) {
+func (c *circuit) inspect() (State, guard.Tally) {
 	c.mu.Lock()
 	defer c.unlock()
 	c.advance(c.now())
@@ -169,18 +146,16 @@ type Stats struct {
 // Stats returns the breaker's current figures.
 func (b *Breaker) Stats() Stats {
 	b.mu.RLock()
-	circuits, totals := slices.Collect(maps.Values(b.circuits)), b.evicted
+	circuits, totals := b.circuits.Values(), b.evicted
 	b.mu.RUnlock()
 	stats := Stats{Name: b.base.Name, Shadow: b.base.Shadow(), Circuits: len(circuits), NotClosed: map[string]State{}}
 	for _, c := range circuits {
 		state, counts := c.inspect()
-		for kind, n := range counts {
-			totals[kind] += n
-		}
+		totals.Merge(counts)
 		if state != StateClosed {
 			stats.NotClosed[c.key] = state
 		}
 	}
-	stats.Admitted, stats.Refused, stats.ShadowRefused = totals[scupper.EventAdmitted], totals[scupper.EventRefused], totals[scupper.EventShadowRefused]
+	stats.Admitted, stats.Refused, stats.ShadowRefused = totals.Totals()
 	return stats
 }

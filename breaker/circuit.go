@@ -23,7 +23,7 @@ type circuit struct {
 	era     uint32 // counts changes of state; a result from an earlier one is ignored
 	changes []scupper.Event
 	lastUse time.Duration
-	counts  [scupper.EventShadowRefused + 1]uint64
+	counts  guard.Tally
 
 	history history
 	pace    pace

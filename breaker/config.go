@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/keyfunc"
 )
 
@@ -82,33 +83,25 @@ type Config struct {
 const maxWindowCalls = 100_000
 
 func (c *Config) check() error {
-	for _, field := range []struct {
-		name       string
-		value, max int
-	}{
-		{"WindowCalls", c.WindowCalls, maxWindowCalls}, {"MinCalls", c.MinCalls, cmp.Or(c.mostCalls(), 1<<30)},
-		{"Failures", c.Failures, cmp.Or(c.mostCalls(), 1<<30)}, {"Probes", c.Probes, 1000},
-	} {
-		if field.value < 0 || field.value > field.max {
-			return fmt.Errorf("%s is %d, must be 0 to %d", field.name, field.value, field.max)
-		}
+	const year = 365 * 24 * time.Hour
+	mostCalls := cmp.Or(c.mostCalls(), 1<<30)
+	if err := cmp.Or(
+		guard.InRange("WindowCalls", c.WindowCalls, 0, maxWindowCalls),
+		guard.InRange("MinCalls", c.MinCalls, 0, mostCalls),
+		guard.InRange("Failures", c.Failures, 0, mostCalls),
+		guard.InRange("Probes", c.Probes, 0, 1000),
+		guard.InRange("HungCalls", c.HungCalls, -1, watched),
+		guard.InRange("WindowTime", c.WindowTime, time.Millisecond, year),
+		guard.InRange("SlowCall", c.SlowCall, time.Millisecond, year),
+		guard.InRange("OpenFor", c.OpenFor, time.Millisecond, year),
+		guard.InRange("MaxOpenFor", c.MaxOpenFor, time.Millisecond, year),
+		guard.InRange("ProbeTimeout", c.ProbeTimeout, time.Millisecond, year),
+		guard.Share("FailureRate", c.FailureRate),
+		guard.Share("SlowRate", c.SlowRate),
+	); err != nil {
+		return err
 	}
-	for name, d := range map[string]time.Duration{
-		"WindowTime": c.WindowTime, "SlowCall": c.SlowCall, "OpenFor": c.OpenFor, "MaxOpenFor": c.MaxOpenFor, "ProbeTimeout": c.ProbeTimeout,
-	} {
-		if d != 0 && (d < time.Millisecond || d > 365*24*time.Hour) {
-			return fmt.Errorf("%s is %v, must be from 1ms to a year", name, d)
-		}
-	}
-	for name, rate := range map[string]float64{"FailureRate": c.FailureRate, "SlowRate": c.SlowRate} {
-		if !(rate >= 0 && rate <= 1) {
-			return fmt.Errorf("%s is %v, must be from 0 to 1, as in 0.5 for 50%%", name, rate)
-		}
-	}
-	switch {
-	case c.HungCalls < -1 || c.HungCalls > watched:
-		return fmt.Errorf("HungCalls is %d, must be -1 to %d", c.HungCalls, watched)
-	case c.MaxOpenFor != 0 && c.MaxOpenFor < c.OpenFor:
+	if c.MaxOpenFor != 0 && c.MaxOpenFor < c.OpenFor {
 		return fmt.Errorf("MaxOpenFor is %v, must not be less than OpenFor", c.MaxOpenFor)
 	}
 	return nil

@@ -19,7 +19,7 @@ func (b *Breaker) Transport(next http.RoundTripper) http.RoundTripper {
 		if b.base.Skips(r) {
 			return next.RoundTrip(r)
 		}
-		if r.Body == nil || r.Body == http.NoBody || r.GetBody != nil {
+		if guard.Replayable(r) {
 			return b.roundTrip(next, r, key(r), new(call))
 		}
 		// The body comes from elsewhere, perhaps from a proxy's own client.

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/keyfunc"
 	"github.com/scupper-go/scupper/store"
@@ -24,7 +23,7 @@ type Bulkhead struct {
 	mu     sync.Mutex
 	places places
 	queue  queue
-	counts [scupper.EventShadowRefused + 1]uint64
+	counts guard.Tally
 }
 
 // New returns a bulkhead, or an error that names the bad field.
@@ -102,10 +101,11 @@ type Stats struct {
 func (b *Bulkhead) Stats() Stats {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return Stats{
+	stats := Stats{
 		Name: b.base.Name, Shadow: b.base.Shadow(), Size: b.places.Size,
-		Admitted: b.counts[scupper.EventAdmitted], Refused: b.counts[scupper.EventRefused], ShadowRefused: b.counts[scupper.EventShadowRefused],
 		InFlight: b.places.inFlight, Waiting: len(b.queue), Compartments: len(b.places.byKey),
 		StoreErrors: b.outage.Errors(), Fallback: b.outage.Active(),
 	}
+	stats.Admitted, stats.Refused, stats.ShadowRefused = b.counts.Totals()
+	return stats
 }

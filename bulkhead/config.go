@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/keyfunc"
 	"github.com/scupper-go/scupper/store"
 )
@@ -94,25 +95,26 @@ func (s Size) check(hasStore bool) error {
 func (s Size) compartmented() bool { return s.PerKey > 0 || s.Guaranteed > 0 || s.FleetMax > 0 }
 
 func (c *Config) check() error {
+	if err := cmp.Or(
+		guard.NotNegative("MaxQueue", c.MaxQueue),
+		guard.NotNegative("MaxWait", c.MaxWait),
+		guard.NotNegative("Fallback", c.Fallback),
+		guard.NotNegative("Replicas", c.Replicas),
+		c.size().check(c.Store != nil),
+	); err != nil {
+		return err
+	}
 	switch {
-	case c.MaxQueue < 0:
-		return fmt.Errorf("MaxQueue is %d, must not be negative", c.MaxQueue)
-	case c.MaxWait < 0:
-		return fmt.Errorf("MaxWait is %v, must not be negative", c.MaxWait)
 	case c.Key != nil && !c.size().compartmented():
 		return errors.New("Key has no effect without PerKey, Guaranteed or FleetMax")
 	case c.LeaseTTL != 0 && (c.LeaseTTL < 30*time.Millisecond || c.LeaseTTL > store.MaxTTL):
 		return fmt.Errorf("LeaseTTL is %v, must be from 30ms to 366 days", c.LeaseTTL)
 	case c.Outage > store.PolicyAllow:
 		return fmt.Errorf("Outage is %d, which is not one of the store.Policy constants", c.Outage)
-	case c.Fallback < 0:
-		return fmt.Errorf("Fallback is %d, must not be negative", c.Fallback)
 	case c.Fallback > 0 && c.Outage != store.PolicyLocal:
 		return fmt.Errorf("Fallback has no effect with Config.Outage %q", c.Outage)
-	case c.MaxConcurrent >= 0 && c.PerKey > c.size().MaxConcurrent:
+	case c.PerKey > c.size().MaxConcurrent:
 		return fmt.Errorf("PerKey is %d, must not be above MaxConcurrent, which is %d", c.PerKey, c.size().MaxConcurrent)
-	case c.Replicas < 0:
-		return fmt.Errorf("Replicas is %d, must not be negative", c.Replicas)
 	}
-	return c.size().check(c.Store != nil)
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/store"
 )
 
@@ -53,13 +54,14 @@ type Config struct {
 }
 
 func (c Config) withDefaults() (Config, error) {
-	for name, value := range map[string]int64{
-		"MaxBytes": int64(c.MaxBytes), "MaxEntryBytes": int64(c.MaxEntryBytes),
-		"MaxAge": int64(c.MaxAge), "MaxAgeOnError": int64(c.MaxAgeOnError), "Refresh": int64(c.Refresh),
-	} {
-		if value < 0 {
-			return c, fmt.Errorf("%s must not be negative", name)
-		}
+	if err := cmp.Or(
+		guard.NotNegative("MaxBytes", c.MaxBytes),
+		guard.NotNegative("MaxEntryBytes", c.MaxEntryBytes),
+		guard.NotNegative("MaxAge", c.MaxAge),
+		guard.NotNegative("MaxAgeOnError", c.MaxAgeOnError),
+		guard.NotNegative("Refresh", c.Refresh),
+	); err != nil {
+		return c, err
 	}
 	c.MaxBytes = cmp.Or(c.MaxBytes, 64<<20)
 	c.MaxEntryBytes = cmp.Or(c.MaxEntryBytes, min(1<<20, c.MaxBytes/4))

@@ -3,7 +3,6 @@ package retry
 import (
 	"cmp"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,10 +24,7 @@ type BudgetConfig struct {
 // It is safe for concurrent use, and several retriers can share one.
 type Budget struct {
 	ratio, floor float64
-	first        atomic.Pointer[account] // most budgets have only this one
-
-	mu       sync.RWMutex
-	accounts map[string]*account
+	accounts     evict.Table[account]
 }
 
 const (
@@ -46,7 +42,9 @@ func NewBudget(config BudgetConfig) (*Budget, error) {
 	if config.Floor < 0 {
 		return nil, fmt.Errorf("retry: BudgetConfig.Floor is %d, must not be negative", config.Floor)
 	}
-	return &Budget{ratio: cmp.Or(config.Ratio, 0.1), floor: float64(cmp.Or(config.Floor, 20)), accounts: map[string]*account{}}, nil
+	b := &Budget{ratio: cmp.Or(config.Ratio, 0.1), floor: float64(cmp.Or(config.Floor, 20))}
+	b.accounts.Max, b.accounts.Worth = maxAccounts, (*account).worth
+	return b, nil
 }
 
 // account is one key's budget. A call that needs no retry only counts itself.
@@ -61,26 +59,10 @@ type account struct {
 	last    time.Time // of the last retry asked for
 }
 
-func (b *Budget) account(key string) *account {
-	if a := b.first.Load(); a != nil && a.key == key {
-		return a
-	}
-	b.mu.RLock()
-	a := b.accounts[key]
-	b.mu.RUnlock()
-	if a != nil {
-		return a
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if a = b.accounts[key]; a == nil {
-		if len(b.accounts) >= maxAccounts {
-			b.first.CompareAndSwap(evict.Cheapest(b.accounts, (*account).worth), nil)
-		}
-		a = &account{key: strings.Clone(key)}
-		b.accounts[a.key] = a
-		b.first.CompareAndSwap(nil, a)
-	}
+func (b *Budget) account(key string) *account { return b.accounts.GetOr(key, b.add) }
+
+func (b *Budget) add(key string) *account {
+	a, _ := b.accounts.Add(key, &account{key: key})
 	return a
 }
 

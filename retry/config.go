@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/keyfunc"
 )
 
@@ -51,13 +52,13 @@ type Config struct {
 }
 
 func (c Config) withDefaults() (Config, error) {
-	if c.Attempts < 0 {
-		return c, fmt.Errorf("Attempts is %d, must not be negative", c.Attempts)
-	}
-	for name, d := range map[string]time.Duration{"BaseDelay": c.BaseDelay, "MaxDelay": c.MaxDelay, "AttemptTimeout": c.AttemptTimeout} {
-		if d < 0 {
-			return c, fmt.Errorf("%s is %v, must not be negative", name, d)
-		}
+	if err := cmp.Or(
+		guard.NotNegative("Attempts", c.Attempts),
+		guard.NotNegative("BaseDelay", c.BaseDelay),
+		guard.NotNegative("MaxDelay", c.MaxDelay),
+		guard.NotNegative("AttemptTimeout", c.AttemptTimeout),
+	); err != nil {
+		return c, err
 	}
 	if c.MaxDelay != 0 && c.MaxDelay < c.BaseDelay {
 		return c, fmt.Errorf("MaxDelay is %v, must not be less than BaseDelay", c.MaxDelay)

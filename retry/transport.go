@@ -54,8 +54,7 @@ func (r *Retrier) worthRetrying(request *http.Request, o outcome) bool {
 	} else if guard.Refused(o.err) {
 		return false
 	}
-	return r.config.Retryable(status, o.err) && (request.Body == nil || request.Body == http.NoBody || request.GetBody != nil) &&
-		(o.unsent() || r.config.Idempotent(request))
+	return r.config.Retryable(status, o.err) && guard.Replayable(request) && (o.unsent() || r.config.Idempotent(request))
 }
 
 // retry makes the attempts after the first.

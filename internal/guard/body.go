@@ -54,3 +54,8 @@ type upgradedBody struct {
 	*watchedBody
 	io.Writer
 }
+
+// Replayable reports whether an outgoing request's body can be sent again.
+func Replayable(r *http.Request) bool {
+	return r.Body == nil || r.Body == http.NoBody || r.GetBody != nil
+}

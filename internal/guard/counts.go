@@ -27,3 +27,18 @@ func (c *Counts) Totals() (admitted, refused, shadowRefused uint64) {
 	}
 	return admitted, refused, shadowRefused
 }
+
+// Tally is the number of decisions of each kind, for a guard that counts under its own lock.
+type Tally [scupper.EventShadowRefused + 1]uint64
+
+// Merge adds another tally to t.
+func (t *Tally) Merge(other Tally) {
+	for kind, n := range other {
+		t[kind] += n
+	}
+}
+
+// Totals returns the number of decisions of each kind.
+func (t *Tally) Totals() (admitted, refused, shadowRefused uint64) {
+	return t[scupper.EventAdmitted], t[scupper.EventRefused], t[scupper.EventShadowRefused]
+}
