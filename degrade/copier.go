@@ -5,9 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-
-	"github.com/scupper-go/scupper/internal/header"
 )
 
 // maxKeyBytes bounds the part of an entry that a client chooses.
@@ -97,32 +94,4 @@ func (c *copier) keep() {
 func (c *copier) drop() {
 	c.ladder.shelf.copying.Add(-c.held)
 	c.entry, c.held = nil, 0
-}
-
-// describe adds the entry's headers to h, with its Age and a Cache-Status (RFC 9211).
-func (e *entry) describe(h http.Header, now time.Duration, cacheStatus []string) {
-	// One copy of all the values, since the caller may change them in place.
-	values := make([]string, 0, len(e.header)+2)
-	for i := range e.header {
-		f, from := &e.header[i], len(values)
-		if f.appended {
-			values = append(values, h[f.name]...)
-		}
-		values = append(values, f.values...)
-		h[f.name] = values[from:len(values):len(values)]
-	}
-	if earlier := h["Cache-Status"]; earlier != nil {
-		cacheStatus = slices.Concat(earlier, cacheStatus)
-	}
-	h["Age"], h["Cache-Status"] = header.Number(int64((now-e.born)/time.Second)), cacheStatus
-}
-
-// afterError returns the Cache-Status of an entry that stands in for a status, which
-// is zero if there was none.
-func (l *Ladder) afterError(status int) []string {
-	text := `"` + l.base.Name + `"; fwd=stale`
-	if status != 0 {
-		text += "; fwd-status=" + strconv.Itoa(status)
-	}
-	return []string{text}
 }

@@ -2,6 +2,7 @@ package degrade
 
 import (
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -87,16 +88,30 @@ func (l *Ladder) Stats() Stats {
 	return stats
 }
 
-// The causes of a stale response, which are the Rule of its event.
-const (
-	byLevel   = "level"
-	byError   = "error"
-	byRefusal = "refusal"
-)
-
-func (l *Ladder) servedStale(cause string) {
-	l.stale.Add(1)
-	if l.base.Observed() {
-		l.base.Emit(scupper.Event{Kind: scupper.EventServedStale, Rule: cause})
+// Level returns the level at which requests are served: the one set by hand, or else
+// the Source's, or else the automatic one. In shadow mode it is [LevelNormal], and
+// Stats.Level gives the one that it would be.
+func (l *Ladder) Level() Level {
+	if level := l.chosen(); !l.base.Shadow() {
+		return level
 	}
+	return LevelNormal
+}
+
+// chosen returns the level whatever the mode, and reports a change.
+func (l *Ladder) chosen() Level {
+	level := LevelNormal
+	if l.automatic.enabled {
+		l.readAutomatic(l.now())
+		level = Level(l.automatic.level.Load())
+	}
+	if manual, ok := l.manual(); ok {
+		if i := slices.Index(levelNames, manual.Value); i >= 0 {
+			level = Level(i)
+		}
+	}
+	if was := l.reported.Load(); was != uint32(level) && l.reported.CompareAndSwap(was, uint32(level)) {
+		l.base.Emit(scupper.Event{Kind: scupper.EventStateChanged, From: Level(was).String(), To: level.String()})
+	}
+	return level
 }

@@ -1,7 +1,6 @@
 package degrade
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"net/http"
@@ -76,18 +75,6 @@ func (v *visit) sentAsAsked(response *http.Response) bool {
 	vary, _ := varyNames(response.Header)
 	return credentialsOf(sent) == v.credentials && variant(vary, sent.Header) == variant(vary, v.request.Header) &&
 		sent.URL.String() == v.request.URL.String()
-}
-
-func (v *visit) response(e *entry, now time.Duration, cacheStatus []string, cause string) *http.Response {
-	response := &http.Response{
-		Status: "200 OK", StatusCode: http.StatusOK, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-		Header: http.Header{}, Body: http.NoBody, ContentLength: int64(len(e.body)), Request: v.request,
-	}
-	if e.describe(response.Header, now, cacheStatus); v.request.Method != http.MethodHead {
-		response.Body = io.NopCloser(bytes.NewReader(e.body))
-	}
-	v.ladder.servedStale(cause)
-	return response
 }
 
 // copiedBody keeps a response once it has been read to the end.

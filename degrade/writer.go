@@ -203,18 +203,3 @@ func (w *writer) recycle() {
 		writers.Put(w)
 	}
 }
-
-// serve sends a stale response.
-func (v *visit) serve(w http.ResponseWriter, e *entry, now time.Duration, cacheStatus []string, cause string) {
-	if v.optedIn {
-		if outer := outerWriter(w); outer != nil {
-			outer.hidden = cause
-		}
-	}
-	e.describe(w.Header(), now, cacheStatus)
-	w.WriteHeader(http.StatusOK)
-	if v.request.Method != http.MethodHead {
-		_, _ = w.Write(e.body) // a client that has gone needs no answer
-	}
-	v.ladder.servedStale(cause)
-}

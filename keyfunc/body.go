@@ -47,24 +47,3 @@ func (b *replayedBody) Read(p []byte) (int, error) {
 }
 
 func (b *replayedBody) Close() error { return b.rest.Close() }
-
-// candidates collects every value that a handler might take for the account.
-type candidates struct {
-	name      string
-	seen      bool
-	ambiguous bool
-	members   int // of JSON objects, read so far
-}
-
-func (c *candidates) add(name string) {
-	name = foldAccount(name)
-	c.ambiguous = c.ambiguous || c.seen && name != c.name
-	c.name, c.seen = name, true
-}
-
-func (c *candidates) key() string {
-	if c.ambiguous {
-		return Ambiguous
-	}
-	return Hash(c.name)
-}

@@ -4,8 +4,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
-	"unicode"
 
 	"github.com/scupper-go/scupper/internal/digest"
 )
@@ -31,19 +29,6 @@ func Hash(secret string) string {
 // Secret hashes the keys of f.
 func Secret(f Func) Func {
 	return func(r *http.Request) string { return Hash(f(r)) }
-}
-
-// Account returns the key of an account name, as [FormField] and [JSONField]
-// return it: without regard to letter case or white space, and hashed.
-func Account(name string) string { return Hash(foldAccount(name)) }
-
-func foldAccount(name string) string {
-	return strings.Map(func(c rune) rune {
-		if unicode.IsSpace(c) || c > unicode.MaxASCII && unicode.Is(unicode.Cf, c) {
-			return -1
-		}
-		return unicode.ToLower(unicode.ToUpper(c))
-	}, name)
 }
 
 // Join combines keys, keeping the parts apart: ("a", "bc") is not ("ab", "c").

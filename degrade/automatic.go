@@ -1,0 +1,61 @@
+package degrade
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// readInterval is how often Signals and Source are read.
+const readInterval = time.Second
+
+// automatic is the level that the ladder has if nobody sets one.
+type automatic struct {
+	enabled  bool
+	gauges   []*gauge
+	level    atomic.Uint32
+	requests atomic.Int64
+	nextRead atomic.Int64
+
+	reading  sync.Mutex // nobody waits for it
+	lastRead time.Duration
+	climber  climber
+}
+
+func (l *Ladder) countRequest() {
+	if l.automatic.enabled {
+		l.automatic.requests.Add(1)
+	}
+}
+
+func (l *Ladder) readAutomatic(now time.Duration) {
+	a := &l.automatic
+	if int64(now) < a.nextRead.Load() || !a.reading.TryLock() {
+		return
+	}
+	defer a.reading.Unlock()
+	if now < a.lastRead+readInterval {
+		return
+	}
+	a.nextRead.Store(int64(now + readInterval))
+	bad, lasted := false, false
+	for _, g := range a.gauges {
+		if now-a.lastRead > calmHold { // what it saw before a lull is out of date
+			g.all.Store(0)
+			g.hits.Store(0)
+			clear(g.readings[:])
+			g.badSince = 0
+		}
+		isBad, hasLasted := g.read(now, a.climber.changed)
+		bad, lasted = bad || isBad, lasted || hasLasted
+	}
+	a.climber.step(now, now-a.lastRead, a.requests.Swap(0), bad, lasted)
+	a.lastRead = now
+	level := a.climber.level
+	if l.config.Source != nil {
+		if given, ok := l.config.Source(); ok && given <= LevelReadOnly {
+			level = given
+		}
+	}
+	a.level.Store(uint32(level))
+}

@@ -1,0 +1,50 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/scupper-go/scupper"
+)
+
+// Unsent ends a round trip that never began. A RoundTripper must close the
+// request's body even then.
+func Unsent(r *http.Request, err error) (*http.Response, error) {
+	if r.Body != nil {
+		_ = r.Body.Close()
+	}
+	switch _, refused := errors.AsType[*scupper.Rejection](err); {
+	case err == nil, refused && r.Response == nil:
+		return nil, err
+	case refused: // a Rejection would tell the caller that its own request was never sent
+		return nil, unsent{errors.New("following a redirect: " + err.Error())}
+	}
+	return nil, unsent{err}
+}
+
+// unsent is the error of a call that a guard ended, other than a Rejection.
+type unsent struct{ error }
+
+func (e unsent) Unwrap() error { return e.error }
+
+// Timeout is what url.Error asks.
+func (e unsent) Timeout() bool { return errors.Is(e.error, context.DeadlineExceeded) }
+
+// Refused reports whether err is of a call that a guard did not let through.
+func Refused(err error) bool {
+	_, refused := errors.AsType[*scupper.Rejection](err)
+	_, held := errors.AsType[unsent](err)
+	return refused || held
+}
+
+// Malformed reports whether err is net/http's refusal to send a request. It gives these
+// errors no type.
+func Malformed(err error) bool {
+	text := err.Error()
+	return slices.ContainsFunc(
+		[]string{"http: invalid ", "unsupported protocol scheme", "http: no Host in request URL", "http: ContentLength="},
+		func(part string) bool { return strings.Contains(text, part) })
+}
