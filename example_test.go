@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"time"
 
 	"github.com/scupper-go/scupper"
 )
@@ -22,4 +23,14 @@ func ExampleChain() {
 	// Output:
 	// outer
 	// inner
+}
+
+func ExampleWriteError() {
+	// What a guard on an outgoing call returns.
+	err := fmt.Errorf("fetching prices: %w", &scupper.Rejection{Reason: scupper.ReasonBreakerOpen, RetryAfter: 5 * time.Second})
+
+	w := httptest.NewRecorder()
+	scupper.WriteError(w, httptest.NewRequest("GET", "/prices", nil), err)
+	fmt.Println(w.Code, w.Header().Get("Retry-After"))
+	// Output: 503 5
 }

@@ -44,3 +44,24 @@ func ExampleBulkhead_Transport() {
 	// 1
 	// 0
 }
+
+func ExampleBulkhead_Handler() {
+	reports, err := bulkhead.New(bulkhead.Config{MaxConcurrent: 1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	handler := reports.Handler(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	get := func() int {
+		w := httptest.NewRecorder()
+		handler.ServeHTTP(w, httptest.NewRequest("GET", "/report", nil))
+		return w.Code
+	}
+
+	running, _ := reports.Acquire(context.Background(), "") // stands for a report in progress
+	fmt.Println(get())
+	running.Release()
+	fmt.Println(get())
+	// Output:
+	// 503
+	// 200
+}

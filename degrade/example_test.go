@@ -1,6 +1,7 @@
 package degrade_test
 
 import (
+	"context"
 	"fmt"
 	"log"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/scupper-go/scupper/degrade"
+	"github.com/scupper-go/scupper/keyfunc"
 )
 
 func ExampleLadder_Shared() {
@@ -49,4 +51,34 @@ func ExampleConfig_source() {
 	}
 	fmt.Println(ladder.Level())
 	// Output: read_only
+}
+
+func ExampleLadder_PerUser() {
+	ladder, err := degrade.New(degrade.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	type userKey struct{} // under which authentication puts the verified name
+	databaseUp := true
+	orders := ladder.PerUser(keyfunc.Context(userKey{})).Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !databaseUp {
+			w.WriteHeader(http.StatusInternalServerError)
+			return
+		}
+		_, _ = fmt.Fprint(w, "orders of ", r.Context().Value(userKey{}))
+	}))
+	get := func(user string) {
+		w, ctx := httptest.NewRecorder(), context.WithValue(context.Background(), userKey{}, user)
+		orders.ServeHTTP(w, httptest.NewRequestWithContext(ctx, "GET", "/orders", nil))
+		fmt.Printf("%d %q\n", w.Code, w.Body)
+	}
+
+	get("ann")
+	databaseUp = false
+	get("ann")
+	get("bob")
+	// Output:
+	// 200 "orders of ann"
+	// 200 "orders of ann"
+	// 500 ""
 }
