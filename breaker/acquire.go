@@ -8,6 +8,7 @@ import (
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/header"
 )
 
 // Permit is leave to make one call. Do not copy it.
@@ -17,8 +18,11 @@ type Permit struct {
 }
 
 // Acquire asks the key's circuit for leave to make a call. If it may not be made,
-// the error is a *[scupper.Rejection].
+// the error is a *[scupper.Rejection], or the cause of ctx's end if that has come.
 func (b *Breaker) Acquire(ctx context.Context, key string) (permit Permit, err error) {
+	if ctx.Err() != nil && !b.base.Shadow() {
+		return Permit{}, context.Cause(ctx)
+	}
 	if retryAfter := b.start(&permit.call, key, nil, nil); retryAfter > 0 {
 		return Permit{}, new(b.rejection(retryAfter))
 	}
@@ -26,14 +30,30 @@ func (b *Breaker) Acquire(ctx context.Context, key string) (permit Permit, err e
 	return permit, nil
 }
 
-// Done reports how the call ended. Call it in a defer; further calls do nothing.
+// Done reports how the call ended. Further calls do nothing. Defer it in a closure,
+// since a plain defer would pass err as it was before the call:
+//
+//	defer func() { permit.Done(err) }()
 func (p *Permit) Done(err error) { p.call.end(p.ctx, 0, err) }
+
+// Do calls f if the key's circuit allows it, and returns its error, or else that of
+// [Breaker.Acquire]. A panic counts as a failure, and is passed on.
+func (b *Breaker) Do(ctx context.Context, key string, f func(context.Context) error) error {
+	permit, err := b.Acquire(ctx, key)
+	if err != nil {
+		return err
+	}
+	err = errPanic
+	defer func() { permit.Done(err) }()
+	err = f(ctx)
+	return err
+}
 
 // start begins a call, or returns the Retry-After of its refusal. Without HTTP, w
 // and r are nil.
 func (b *Breaker) start(call *call, key string, w http.ResponseWriter, r *http.Request) time.Duration {
 	shadow := b.base.Shadow()
-	retryAfter := b.circuit(key).start(call, shadow)
+	retryAfter := b.circuits.GetOr(key, b.add).start(call, shadow)
 	if b.base.Observed() {
 		event := scupper.Event{Kind: guard.Outcome(retryAfter > 0, shadow), Key: key}
 		if retryAfter > 0 {
@@ -70,6 +90,9 @@ func (call *call) ignore(v verdict) {
 var errPanic = errors.New("breaker: the call panicked")
 
 func (p *policy) judge(ctx context.Context, status int, err error) verdict {
+	if status == header.StatusClientClosed {
+		return nothing
+	}
 	bad := failure
 	if err != nil || status >= http.StatusInternalServerError {
 		// http.Client.Timeout can end a call just before its context knows.

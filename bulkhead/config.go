@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/keyfunc"
 	"github.com/scupper-go/scupper/store"
 )
@@ -38,7 +39,8 @@ type Config struct {
 	// PerKey or Guaranteed, and otherwise one compartment for all.
 	Key keyfunc.Func
 
-	// PerKey caps each compartment. Zero means no cap but MaxConcurrent.
+	// PerKey caps each compartment, and must not be above MaxConcurrent. Zero means
+	// no cap but MaxConcurrent.
 	PerKey int
 
 	// Guaranteed is the share of each compartment. One may borrow beyond it, but
@@ -47,8 +49,12 @@ type Config struct {
 	Guaranteed int
 
 	// FleetMax caps each compartment across all the processes that share Store.
+	// Each needs the other.
 	FleetMax int
-	Store    store.Leases
+
+	// Store holds a lease for each place counted against FleetMax. Nil means that all
+	// caps are this process's own.
+	Store store.Leases
 
 	// LeaseTTL is how long a crashed process keeps its places. Leases are renewed
 	// while the work runs. Zero means 15 seconds.
@@ -56,7 +62,7 @@ type Config struct {
 
 	// Outage says what to do while Store is failing. The default,
 	// [store.PolicyLocal], holds each process to Fallback or, if that is zero, to
-	// FleetMax divided by Replicas and at least 1.
+	// FleetMax divided by Replicas and at least 1. No other policy takes a Fallback.
 	Outage   store.Policy
 	Fallback int
 
@@ -89,21 +95,26 @@ func (s Size) check(hasStore bool) error {
 func (s Size) compartmented() bool { return s.PerKey > 0 || s.Guaranteed > 0 || s.FleetMax > 0 }
 
 func (c *Config) check() error {
+	if err := cmp.Or(
+		guard.NotNegative("MaxQueue", c.MaxQueue),
+		guard.NotNegative("MaxWait", c.MaxWait),
+		guard.NotNegative("Fallback", c.Fallback),
+		guard.NotNegative("Replicas", c.Replicas),
+		c.size().check(c.Store != nil),
+	); err != nil {
+		return err
+	}
 	switch {
-	case c.MaxQueue < 0:
-		return fmt.Errorf("MaxQueue is %d, must not be negative", c.MaxQueue)
-	case c.MaxWait < 0:
-		return fmt.Errorf("MaxWait is %v, must not be negative", c.MaxWait)
 	case c.Key != nil && !c.size().compartmented():
 		return errors.New("Key has no effect without PerKey, Guaranteed or FleetMax")
 	case c.LeaseTTL != 0 && (c.LeaseTTL < 30*time.Millisecond || c.LeaseTTL > store.MaxTTL):
 		return fmt.Errorf("LeaseTTL is %v, must be from 30ms to 366 days", c.LeaseTTL)
 	case c.Outage > store.PolicyAllow:
 		return fmt.Errorf("Outage is %d, which is not one of the store.Policy constants", c.Outage)
-	case c.Fallback < 0:
-		return fmt.Errorf("Fallback is %d, must not be negative", c.Fallback)
-	case c.Replicas < 0:
-		return fmt.Errorf("Replicas is %d, must not be negative", c.Replicas)
+	case c.Fallback > 0 && c.Outage != store.PolicyLocal:
+		return fmt.Errorf("Fallback has no effect with Config.Outage %q", c.Outage)
+	case c.PerKey > c.size().MaxConcurrent:
+		return fmt.Errorf("PerKey is %d, must not be above MaxConcurrent, which is %d", c.PerKey, c.size().MaxConcurrent)
 	}
-	return c.size().check(c.Store != nil)
+	return nil
 }

@@ -1,7 +1,6 @@
 package degrade
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"net/http"
@@ -28,7 +27,7 @@ func (c *Cache) roundTrip(next http.RoundTripper, r *http.Request) (*http.Respon
 		return next.RoundTrip(r)
 	}
 	v := new(c.visit(r, true))
-	if l.effective() >= LevelStale && isRead(r.Method) {
+	if l.Level() >= LevelStale && isRead(r.Method) {
 		if e, now := v.byLevel(); e != nil {
 			_, _ = guard.Unsent(r, nil)
 			return v.response(e, now, l.hit, byLevel), nil
@@ -58,7 +57,7 @@ func (c *Cache) roundTrip(next http.RoundTripper, r *http.Request) (*http.Respon
 	status := 0
 	if err == nil {
 		status = response.StatusCode
-		_ = response.Body.Close()
+		guard.CloseBody(response)
 	}
 	return v.response(e, now, l.afterError(status), byError), nil
 }
@@ -76,18 +75,6 @@ func (v *visit) sentAsAsked(response *http.Response) bool {
 	vary, _ := varyNames(response.Header)
 	return credentialsOf(sent) == v.credentials && variant(vary, sent.Header) == variant(vary, v.request.Header) &&
 		sent.URL.String() == v.request.URL.String()
-}
-
-func (v *visit) response(e *entry, now time.Duration, cacheStatus []string, cause string) *http.Response {
-	response := &http.Response{
-		Status: "200 OK", StatusCode: http.StatusOK, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-		Header: http.Header{}, Body: http.NoBody, ContentLength: int64(len(e.body)), Request: v.request,
-	}
-	if e.describe(response.Header, now, cacheStatus); v.request.Method != http.MethodHead {
-		response.Body = io.NopCloser(bytes.NewReader(e.body))
-	}
-	v.ladder.servedStale(cause)
-	return response
 }
 
 // copiedBody keeps a response once it has been read to the end.

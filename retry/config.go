@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/keyfunc"
 )
 
@@ -16,7 +17,8 @@ type Config struct {
 	Name string
 
 	// Options apply to the decision to retry. In shadow mode, a retry that the
-	// budget would have refused is reported and made.
+	// budget would have refused is reported and made. Skip turns retries off for a
+	// request.
 	Options scupper.Options
 
 	// Attempts is the most that one call makes, the first included. Zero means 3.
@@ -44,17 +46,19 @@ type Config struct {
 
 	// Retryable reports whether an outcome is worth another attempt; status is zero
 	// if there was none. Nil means [IsRetryable]. Refusals by guards never are.
+	// The default retries not-found errors such as sql.ErrNoRows: exclude them here,
+	// or mark them [Permanent].
 	Retryable func(status int, err error) bool
 }
 
 func (c Config) withDefaults() (Config, error) {
-	if c.Attempts < 0 {
-		return c, fmt.Errorf("Attempts is %d, must not be negative", c.Attempts)
-	}
-	for name, d := range map[string]time.Duration{"BaseDelay": c.BaseDelay, "MaxDelay": c.MaxDelay, "AttemptTimeout": c.AttemptTimeout} {
-		if d < 0 {
-			return c, fmt.Errorf("%s is %v, must not be negative", name, d)
-		}
+	if err := cmp.Or(
+		guard.NotNegative("Attempts", c.Attempts),
+		guard.NotNegative("BaseDelay", c.BaseDelay),
+		guard.NotNegative("MaxDelay", c.MaxDelay),
+		guard.NotNegative("AttemptTimeout", c.AttemptTimeout),
+	); err != nil {
+		return c, err
 	}
 	if c.MaxDelay != 0 && c.MaxDelay < c.BaseDelay {
 		return c, fmt.Errorf("MaxDelay is %v, must not be less than BaseDelay", c.MaxDelay)

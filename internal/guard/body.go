@@ -22,6 +22,13 @@ func AfterBody(response *http.Response, done func()) {
 	response.Body = body
 }
 
+// CloseBody closes a response's body, which a RoundTripper may have left nil.
+func CloseBody(response *http.Response) {
+	if response.Body != nil {
+		_ = response.Body.Close()
+	}
+}
+
 type watchedBody struct {
 	io.ReadCloser
 	duplex bool // the end of one direction is not the end
@@ -46,4 +53,9 @@ func (b *watchedBody) Close() error {
 type upgradedBody struct {
 	*watchedBody
 	io.Writer
+}
+
+// Replayable reports whether an outgoing request's body can be sent again.
+func Replayable(r *http.Request) bool {
+	return r.Body == nil || r.Body == http.NoBody || r.GetBody != nil
 }
