@@ -164,5 +164,6 @@ func waitingMends(rej *scupper.Rejection) bool {
 	if rej.Reason == scupper.ReasonDeadline {
 		return false
 	}
-	return rej.RetryAfter > 0 || cmp.Or(rej.Status, rej.Reason.Status()) != http.StatusTooManyRequests
+	// Not rej.Status: a transport makes that 503 whatever the reason.
+	return rej.RetryAfter > 0 || rej.Reason.Status() != http.StatusTooManyRequests
 }

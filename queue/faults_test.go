@@ -27,6 +27,9 @@ func TestRefusalsThatWaitingCannotMendSpendAttempts(t *testing.T) {
 		"a 429 that has only its reason": func(context.Context, queue.Job) error {
 			return &scupper.Rejection{Reason: scupper.ReasonMissingKey}
 		},
+		"a 429 that a transport made a 503": func(context.Context, queue.Job) error {
+			return &scupper.Rejection{Reason: scupper.ReasonCostTooHigh, Status: http.StatusServiceUnavailable}
+		},
 		"a refusal after JobTimeout": func(ctx context.Context, _ queue.Job) error {
 			<-ctx.Done()
 			return &scupper.Rejection{Reason: scupper.ReasonBreakerOpen, RetryAfter: time.Second}
@@ -122,6 +125,20 @@ func TestAnOutageDoesNotTakeJobsFromLiveWorkers(t *testing.T) {
 		Equal(t, "a dead worker's job", status(q, orphan).State, queue.StateDead)
 		time.Sleep(2 * time.Minute)
 		Equal(t, "a live worker's job", status(q, live).State, queue.StateDone)
+	})
+}
+
+func TestAnOutageEndsAlthoughTheRunThatSawItHas(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		backend, events := &flaky{Backend: queue.NewMemory()}, &Events{}
+		q := Must(queue.New(queue.Config{Backend: backend, Observer: events}))
+		for _, down := range []bool{true, false} {
+			backend.down.Store(down)
+			stop := run(q, succeed)
+			time.Sleep(5 * time.Second)
+			stop()
+		}
+		Equal(t, "states", events.States(), "fallback normal")
 	})
 }
 

@@ -17,6 +17,7 @@ type Queue struct {
 	base   *guard.Base
 	config Config
 	drain  drain
+	outage *guard.Outage // outlasts a Run, so that the next can report its end
 	added  chan struct{} // tells this process's workers not to wait for their next poll
 
 	byAddress bool // there is no Config.Key
@@ -32,7 +33,7 @@ func New(config Config) (*Queue, error) {
 	if config, err = config.withDefaults(); err != nil {
 		return nil, fmt.Errorf("queue: Config.%w", err)
 	}
-	return &Queue{base: base, config: config, added: make(chan struct{}, 1), byAddress: byAddress}, nil
+	return &Queue{base: base, config: config, outage: guard.NewOutage(base, nil, 0), added: make(chan struct{}, 1), byAddress: byAddress}, nil
 }
 
 // Name returns the queue's name.

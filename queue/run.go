@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
-
-	"github.com/scupper-go/scupper/internal/guard"
 )
 
 const (
@@ -36,7 +34,7 @@ const (
 // *[scupper.Rejection] that waiting can mend, the attempt is not counted and Run pauses.
 func (q *Queue) Run(ctx context.Context, work func(context.Context, Job) error) {
 	w := &workers{
-		Queue: q, work: work, outage: guard.NewOutage(q.base, nil, 0), freed: make(chan struct{}, 1),
+		Queue: q, work: work, freed: make(chan struct{}, 1),
 		running: map[*attempt]struct{}{}, throttle: throttle{effort: 1, began: time.Now()},
 	}
 	if perSecond := q.config.Rate; perSecond > 0 {
@@ -59,11 +57,10 @@ func (q *Queue) Run(ctx context.Context, work func(context.Context, Job) error) 
 // workers is one Run.
 type workers struct {
 	*Queue
-	work   func(context.Context, Job) error
-	alive  context.Context
-	pacer  *rate.Limiter
-	outage *guard.Outage
-	freed  chan struct{}
+	work  func(context.Context, Job) error
+	alive context.Context
+	pacer *rate.Limiter
+	freed chan struct{}
 
 	mu          sync.Mutex
 	running     map[*attempt]struct{}
