@@ -1,6 +1,7 @@
 package shed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -118,11 +119,14 @@ func (d *Deadlines) Handler(next http.Handler) http.Handler {
 func (d *Deadlines) budget(r *http.Request) time.Duration {
 	budget := d.config.Default
 	if len(d.budgets) > 0 {
+		named := false // GET's budget is HEAD's too, before one for any method
 		for _, entry := range d.budgets.Find(d.config.Route(r)) {
-			if entry.Matches(r.Method) {
-				if budget = entry.Value; entry.Method != "" {
-					break
-				}
+			if entry.Method == cmp.Or(r.Method, http.MethodGet) {
+				budget = entry.Value
+				break
+			}
+			if !named && entry.Matches(r.Method) {
+				budget, named = entry.Value, entry.Method != ""
 			}
 		}
 	}

@@ -53,6 +53,20 @@ func TestBudgetsByRouteAndHeader(t *testing.T) {
 	})
 }
 
+func TestAnExactMethodsBudgetWins(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := Must(shed.NewDeadlines(shed.DeadlinesConfig{
+			Route: func(r *http.Request) string { return r.URL.Path },
+			Routes: map[string]time.Duration{
+				"GET /x": time.Minute, "HEAD /x": time.Second, "GET /y": time.Minute, "any /y": time.Hour,
+			},
+		}))
+		for line, want := range map[string]time.Duration{"GET /x": time.Minute, "HEAD /x": time.Second, "HEAD /y": time.Minute, "PUT /y": time.Hour} {
+			Equal(t, line, budgetOf(d, Request(line)), want)
+		}
+	})
+}
+
 func FuzzIncomingBudgetOnlyShortens(f *testing.F) {
 	f.Add("100", "5S")
 	d := Must(shed.NewDeadlines(shed.DeadlinesConfig{Default: time.Second, Incoming: true}))
