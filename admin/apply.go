@@ -29,8 +29,8 @@ func (c *Console) apply(s setting) (undo func()) {
 		}
 		undo = func() { _ = limiter.SetLimit(s.Subject, was) } // fails only if the change did
 	case s.Action == actionBlock && limiter != nil:
-		err = limiter.Block(s.Subject, time.Until(s.Expires))
-		undo = func() { _ = limiter.Block(s.Subject, 0) } // likewise
+		err = limiter.BlockHash(s.Subject, time.Until(s.Expires))
+		undo = func() { _ = limiter.BlockHash(s.Subject, 0) } // likewise
 	case s.Action == actionReset && limiter != nil:
 		if key := c.refused.keyOf(s.Subject); key != "" {
 			err = limiter.Reset(context.Background(), ratelimit.Claim{Key: key})

@@ -18,12 +18,15 @@ type blocks struct {
 	until    atomic.Pointer[map[string]time.Time] // nil if there are none
 }
 
-// Block refuses a key under every rule, in this process, for a time. A time of zero
-// lifts the block. hash is [keyfunc.Hash] of the key, so that a block can be passed
-// around without the key. At most 1,024 can be in force.
-func (l *Limiter) Block(hash string, d time.Duration) error {
+// Block refuses a key under every rule, in this process, for a time. The key is as in
+// [Claim]. A time of zero lifts the block. At most 1,024 can be in force.
+func (l *Limiter) Block(key string, d time.Duration) error { return l.BlockHash(digest.Of(key), d) }
+
+// BlockHash is [Limiter.Block] given [keyfunc.Hash] of the key, so that a block can be
+// passed around without the key. A key that is itself a hash is hashed again.
+func (l *Limiter) BlockHash(hash string, d time.Duration) error {
 	if len(hash) != digest.Len {
-		return fmt.Errorf("ratelimit: Block needs keyfunc.Hash of the key, which has %d bytes and not %d", digest.Len, len(hash))
+		return fmt.Errorf("ratelimit: BlockHash needs keyfunc.Hash of the key, which has %d bytes and not %d", digest.Len, len(hash))
 	}
 	b, now := &l.blocks, time.Now()
 	b.changing.Lock()

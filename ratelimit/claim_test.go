@@ -8,6 +8,7 @@ import (
 
 	"github.com/scupper-go/scupper"
 	. "github.com/scupper-go/scupper/internal/testkit"
+	"github.com/scupper-go/scupper/keyfunc"
 	"github.com/scupper-go/scupper/ratelimit"
 )
 
@@ -42,4 +43,13 @@ func TestBadClaimsAreErrorsAndNoOutage(t *testing.T) {
 		ErrorNames(t, l.Allow(t.Context(), claims...), cause)
 	}
 	Equal(t, "store errors", l.Stats().StoreErrors, 0)
+}
+
+func TestBlockTakesAKeyThatIsItselfAHash(t *testing.T) {
+	l := Must(ratelimit.New(ratelimit.Config{Rules: []ratelimit.Rule{{Limit: limit("10/s")}}}))
+	claim := ratelimit.Claim{Key: keyfunc.Hash("token")}
+	Equal(t, "error", l.Block(claim.Key, time.Hour), nil)
+	Equal(t, "blocked", ReasonOf(l.Allow(t.Context(), claim)), scupper.ReasonDenied)
+	Equal(t, "error", l.Block(claim.Key, 0), nil)
+	Equal(t, "lifted", l.Allow(t.Context(), claim), nil)
 }
