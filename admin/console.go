@@ -20,7 +20,8 @@ type Config struct {
 	// and nobody change anything.
 	Authorize func(*http.Request) (operator string, ok bool)
 
-	// Store carries changes to every replica. Nil keeps them in this process.
+	// Store carries changes to every replica. Nil keeps them in this process. A
+	// ladder carries its own level, so give it the same Store.
 	Store store.Switches
 
 	// Logger records each change. Nil means [slog.Default].
@@ -45,7 +46,7 @@ type Console struct {
 func New(config Config) (*Console, error) {
 	c := &Console{authorize: config.Authorize, logger: cmp.Or(config.Logger, slog.Default())}
 	c.refused.seed = maphash.MakeSeed()
-	c.settings = settings{store: config.Store, shared: config.Store != nil, local: map[string]store.Switch{}, applied: map[string]applied{}}
+	c.settings = settings{store: config.Store, shared: config.Store != nil, local: map[string]store.Switch{}, applied: map[string]*applied{}}
 	if config.Store == nil {
 		var err error
 		if c.settings.store, err = store.NewMemory(store.MemoryConfig{MaxKeys: store.MaxSwitches}); err != nil {
@@ -77,7 +78,8 @@ func (c *Console) every(ctx context.Context, interval time.Duration, do func()) 
 	})
 }
 
-// Close stops the console's goroutines. The guards stay as they are.
+// Close stops the console's goroutines. The guards stay as they are. It waits for
+// observers that those goroutines are calling, so an observer must not call it.
 func (c *Console) Close() error {
 	c.stop()
 	c.running.Wait()

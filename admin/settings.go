@@ -39,13 +39,14 @@ type settings struct {
 
 	mu      sync.Mutex
 	local   map[string]store.Switch // set while the store failed, each at the version that it hides
-	applied map[string]applied
+	applied map[string]*applied
+	busy    bool // a plan is being carried out
 }
 
 type applied struct {
 	setting
 	version uint64
-	undo    func() // puts back what was there before any setting
+	undo    func() // puts back what was there before any setting; only a plan's steps use it
 }
 
 // put makes a setting, or with no value ends it. If the store fails, it holds in this
@@ -77,18 +78,32 @@ func (c *Console) put(ctx context.Context, change setting, d time.Duration) erro
 	return fmt.Errorf("changed in this process only: %w", err)
 }
 
-// reconcile makes the guards agree with the switches.
+// reconcile makes the guards agree with the switches. It holds no lock while it changes
+// them, since their observers may call the console. A call made meanwhile returns at
+// once, and the one at work picks up its changes.
 func (c *Console) reconcile() {
+	for steps := c.plan(); len(steps) > 0; steps = c.plan() {
+		c.settings.carryOut(steps)
+	}
+}
+
+// plan records what is wanted as applied, and returns the steps that make it so. There
+// are none until the last plan has been carried out.
+func (c *Console) plan() (steps []func()) {
 	s := &c.settings
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	wanted, changed := s.wanted(), false
+	if s.busy {
+		return nil
+	}
+	wanted := s.wanted()
 	for name, a := range s.applied {
 		if _, still := wanted[name]; !still {
-			a.undo()
 			delete(s.applied, name)
-			c.logSetting("scupper: a setting ended", a.setting)
-			changed = true
+			steps = append(steps, func() {
+				a.undo()
+				c.logSetting("scupper: a setting ended", a.setting)
+			})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
@@ -97,18 +112,37 @@ func (c *Console) reconcile() {
 			continue
 		}
 		a, known := s.applied[name]
-		fresh := !known || a.Value != w.Value || a.version != w.Version
+		if !known {
+			a = &applied{undo: func() {}}
+			s.applied[name] = a
+		}
+		// One made while the store fails has no version of its own.
+		fresh := !known || a.Value != w.Value || a.version != w.Version || !a.Expires.Equal(w.Expires)
 		a.setting, a.version = setting{parts[1], parts[2], parts[3], w.Value, w.Expires}, w.Version
 		// One for all of a breaker's circuits comes first, and overwrites those after it.
-		if fresh || changed && w.Value != once {
-			if undo := c.apply(a.setting); !known || w.Value == once || a.Action == actionBreaker {
-				a.undo = undo
-			}
+		if fresh || len(steps) > 0 && w.Value != once {
+			steps = append(steps, func() {
+				if undo := c.apply(a.setting); !known || w.Value == once || a.Action == actionBreaker {
+					a.undo = undo
+				}
+				if fresh {
+					c.logSetting("scupper: a setting took effect", a.setting)
+				}
+			})
 		}
-		if s.applied[name] = a; fresh {
-			c.logSetting("scupper: a setting took effect", a.setting)
-			changed = true
-		}
+	}
+	s.busy = len(steps) > 0
+	return steps
+}
+
+func (s *settings) carryOut(steps []func()) {
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.busy = false
+	}()
+	for _, step := range steps {
+		step()
 	}
 }
 
