@@ -24,6 +24,7 @@ import (
 	"github.com/scupper-go/scupper/keyfunc"
 	"github.com/scupper-go/scupper/queue"
 	"github.com/scupper-go/scupper/ratelimit"
+	"github.com/scupper-go/scupper/shed"
 	"github.com/scupper-go/scupper/store"
 	"github.com/scupper-go/scupper/store/redisstore"
 )
@@ -249,4 +250,15 @@ func TestRefusedChangesChangeNothing(t *testing.T) {
 	Equal(t, "state", r.summary(), "normal closed false 1")
 	ErrorNames(t, readOnly.Add(r.ladder), "Config.Name")
 	ErrorNames(t, readOnly.Add((*breaker.Breaker)(nil)), "cannot show")
+}
+
+func TestDeadlinesAndDrainersAreShownAndShadowed(t *testing.T) {
+	r, deadlines, drainer := newReplica(t, nil), Must(shed.NewDeadlines(shed.DeadlinesConfig{})), Must(shed.NewDrainer(shed.DrainerConfig{}))
+	Equal(t, "error", r.console.Add(deadlines, drainer), nil)
+	for _, name := range []string{"deadline", "drain"} {
+		r.do("POST shadow?value=on&guard="+name, "")
+		Eventually(t, name+" is shown", func() bool {
+			return strings.Contains(r.do("GET state", ""), `"name":"`+name+`","state":"normal","shadow":true`)
+		})
+	}
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/scupper-go/scupper/queue"
 )
 
-// Guard is a *ratelimit.Limiter, *shed.Shedder, *bulkhead.Bulkhead,
-// *breaker.Breaker, *retry.Retrier or *degrade.Ladder.
+// Guard is a *ratelimit.Limiter, *shed.Shedder, *shed.Deadlines, *shed.Drainer,
+// *bulkhead.Bulkhead, *breaker.Breaker, *retry.Retrier or *degrade.Ladder.
 type Guard interface{ SetShadow(on bool) }
 
 // Add registers guards, each of which needs a name of its own.

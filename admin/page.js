@@ -57,7 +57,7 @@ function chart(g) {
     line.setAttribute("points", values.map((v, i) => `${width + 1 - values.length + i},${1 - v / peak}`).join(" "));
   }
   return [node, row(
-    el("span", "good", `${g.served.at(-1) ?? 0}/s ${g.counted}`),
+    ...g.counted ? [el("span", "good", `${g.served.at(-1) ?? 0}/s ${g.counted}`)] : [],
     el("span", "bad", `${g.refused.at(-1) ?? 0}/s refused`),
     el("span", "dim", `peak ${Math.max(0, ...g.served, ...g.refused)} in ${g.served.length} s`))];
 }

@@ -22,7 +22,7 @@ type reading struct {
 	State   string `json:"state"`
 	Shadow  bool   `json:"shadow"`
 	Detail  string `json:"detail,omitzero"`
-	Counted string `json:"counted"` // what served counts
+	Counted string `json:"counted"` // what served counts, if anything
 
 	Limits   map[string]ratelimit.Limit `json:"limits,omitzero"`
 	Circuits map[string]string          `json:"circuits,omitzero"`
@@ -54,6 +54,18 @@ func describe(guard Guard) (kind string, read func() reading) {
 			s := g.Stats()
 			r := counted(s.Name, s.Shadow, 0, s.Refused+s.ShadowRefused, s.Overloaded, scupper.StateOverloaded)
 			r.Counted, r.goodput, r.Detail = "goodput", s.Goodput, fmt.Sprintf("%d in flight, %d waiting", s.InFlight, s.Waiting)
+			return r
+		})
+	case *shed.Deadlines:
+		return "deadline", unlessNil(g, func() reading {
+			s := g.Stats()
+			return reading{Name: s.Name, State: scupper.StateNormal, Shadow: s.Shadow, refused: s.Refused + s.ShadowRefused}
+		})
+	case *shed.Drainer:
+		return "drain", unlessNil(g, func() reading {
+			s := g.Stats()
+			r := counted(s.Name, s.Shadow, 0, s.Refused+s.ShadowRefused, s.Draining, scupper.StateDraining)
+			r.Counted, r.Detail = "", fmt.Sprintf("%d in flight", s.InFlight)
 			return r
 		})
 	case *bulkhead.Bulkhead:

@@ -32,7 +32,8 @@ type DeadlinesConfig struct {
 	Default time.Duration
 
 	// Routes gives budgets by route pattern. One without a method matches every
-	// method for which there is no other.
+	// method for which there is no other. Only a pattern's syntax is checked, so one
+	// that names no route is silently unused.
 	Routes map[string]time.Duration
 
 	// Route gives a request's route pattern, usually [keyfunc.Route]. It is
@@ -51,6 +52,7 @@ type Deadlines struct {
 	base    *guard.Base
 	config  DeadlinesConfig
 	budgets route.Index[time.Duration]
+	counts  guard.Counts
 }
 
 // NewDeadlines returns the guard, or an error that names the bad field.
@@ -83,6 +85,22 @@ func checkBudget(budget time.Duration) error {
 
 // SetShadow switches shadow mode.
 func (d *Deadlines) SetShadow(on bool) { d.base.SetShadow(on) }
+
+// DeadlinesStats describes [Deadlines].
+type DeadlinesStats struct {
+	Name   string
+	Shadow bool
+
+	// The requests and calls that had no time left, since the guard was made.
+	Refused, ShadowRefused uint64
+}
+
+// Stats returns the guard's current figures.
+func (d *Deadlines) Stats() DeadlinesStats {
+	stats := DeadlinesStats{Name: d.base.Name, Shadow: d.base.Shadow()}
+	_, stats.Refused, stats.ShadowRefused = d.counts.Totals()
+	return stats
+}
 
 // Handler sets the deadline of the requests that reach next. It refuses with 503 a
 // request that arrives with no time left, and answers 504 for a handler that
@@ -161,7 +179,9 @@ func (d *Deadlines) Transport(next http.RoundTripper) http.RoundTripper {
 
 // refuses reports work that has no time left, and whether to refuse it.
 func (d *Deadlines) refuses(shadow bool, route string) bool {
-	d.base.Emit(scupper.Event{Kind: guard.Outcome(true, shadow), Reason: scupper.ReasonDeadline, Route: route})
+	kind := guard.Outcome(true, shadow)
+	d.counts.Add(0, kind)
+	d.base.Emit(scupper.Event{Kind: kind, Reason: scupper.ReasonDeadline, Route: route, Duration: d.rejection().RetryAfter})
 	return !shadow
 }
 

@@ -114,3 +114,14 @@ func TestTransportPassesOnWhatIsLeft(t *testing.T) {
 		Equal(t, "with none left", ReasonOf(err), scupper.ReasonDeadline)
 	})
 }
+
+func TestDeadlinesStatsAndRefusalEvents(t *testing.T) {
+	events := &Events{}
+	d := Must(shed.NewDeadlines(shed.DeadlinesConfig{Incoming: true, Options: scupper.Options{Observer: events}}))
+	for _, shadow := range []bool{false, true} {
+		d.SetShadow(shadow)
+		Serve(d.Handler(OK), Request("GET /", "Grpc-Timeout", "0n"))
+	}
+	Equal(t, "stats", d.Stats(), shed.DeadlinesStats{Name: "deadline", Shadow: true, Refused: 1, ShadowRefused: 1})
+	Equal(t, "Retry-After", events.Of(scupper.EventRefused)[0].Duration, time.Second)
+}

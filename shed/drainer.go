@@ -42,14 +42,14 @@ var ErrDraining = errors.New("shed: the server is shutting down")
 type Drainer struct {
 	base   *guard.Base
 	config DrainerConfig
+	counts guard.Counts
 
 	unready atomic.Bool
 	ending  context.Context // done when the delay is over
 	end     context.CancelFunc
 
-	// active counts the requests in flight, and one more until the delay is over.
-	active  atomic.Int64
-	idle    chan struct{}
+	active  atomic.Int64  // requests in flight
+	idle    chan struct{} // closed once there are none after the delay
 	setIdle func()
 }
 
@@ -69,12 +69,30 @@ func NewDrainer(config DrainerConfig) (*Drainer, error) {
 	d := &Drainer{base: base, config: config, idle: make(chan struct{})}
 	d.ending, d.end = context.WithCancel(context.Background())
 	d.setIdle = sync.OnceFunc(func() { close(d.idle) })
-	d.active.Store(1)
 	return d, nil
 }
 
 // SetShadow switches shadow mode, in which late arrivals are served.
 func (d *Drainer) SetShadow(on bool) { d.base.SetShadow(on) }
+
+// DrainerStats describes a [Drainer].
+type DrainerStats struct {
+	Name   string
+	Shadow bool
+
+	Draining bool // Shutdown has begun
+	InFlight int
+
+	// The requests that arrived after the delay.
+	Refused, ShadowRefused uint64
+}
+
+// Stats returns the drainer's current figures.
+func (d *Drainer) Stats() DrainerStats {
+	stats := DrainerStats{Name: d.base.Name, Shadow: d.base.Shadow(), Draining: d.unready.Load(), InFlight: int(d.active.Load())}
+	_, stats.Refused, stats.ShadowRefused = d.counts.Totals()
+	return stats
+}
 
 // Ready is the readiness probe: 200 until [Drainer.Shutdown] begins, then 503.
 func (d *Drainer) Ready(w http.ResponseWriter, r *http.Request) {
@@ -83,8 +101,8 @@ func (d *Drainer) Ready(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// Ending is closed when the delay is over. A stream that Config.Stream does not
-// mark should watch it, and finish.
+// Ending is closed when the delay is over. A stream that DrainerConfig.Stream does
+// not mark should watch it, and finish.
 func (d *Drainer) Ending() <-chan struct{} { return d.ending.Done() }
 
 // Handler keeps count of the requests that reach next. Once shutdown begins it
@@ -112,10 +130,12 @@ func (d *Drainer) Handler(next http.Handler) http.Handler {
 }
 
 func (d *Drainer) refuse(w http.ResponseWriter, r *http.Request) bool {
-	shadow := d.base.Shadow()
-	d.base.Emit(scupper.Event{Kind: guard.Outcome(true, shadow), Reason: scupper.ReasonDraining, Route: guard.Route(nil, w, r)})
+	shadow, rej := d.base.Shadow(), d.rejection()
+	kind := guard.Outcome(true, shadow)
+	d.counts.Add(0, kind)
+	d.base.Emit(scupper.Event{Kind: kind, Reason: rej.Reason, Route: guard.Route(nil, w, r), Duration: rej.RetryAfter})
 	if !shadow {
-		d.base.Refuse(w, r, d.rejection())
+		d.base.Refuse(w, r, rej)
 	}
 	return !shadow
 }
@@ -125,7 +145,7 @@ func (d *Drainer) rejection() *scupper.Rejection {
 }
 
 func (d *Drainer) leave() {
-	if d.active.Add(-1) == 0 {
+	if d.active.Add(-1) == 0 && d.ending.Err() != nil {
 		d.setIdle()
 	}
 }
@@ -138,7 +158,9 @@ func (d *Drainer) Shutdown(ctx context.Context, servers ...*http.Server) (err er
 		d.base.Emit(scupper.Event{Kind: scupper.EventStateChanged, From: scupper.StateNormal, To: scupper.StateDraining})
 		_ = guard.Sleep(ctx, d.config.Delay) // ctx is checked below
 		d.end()
-		d.leave()
+		if d.active.Load() == 0 {
+			d.setIdle()
+		}
 	}
 	select {
 	case <-d.idle:

@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/scupper-go/scupper"
 	. "github.com/scupper-go/scupper/internal/testkit"
 	"github.com/scupper-go/scupper/shed"
 )
@@ -127,4 +128,18 @@ func TestRollingRestartLosesNoRequest(t *testing.T) {
 	done.Store(true)
 	clients.Wait()
 	Equal(t, "there was load", turn.Load() > 32, true)
+}
+
+func TestDrainerStatsAndRefusalEvents(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		events := &Events{}
+		d := Must(shed.NewDrainer(shed.DrainerConfig{Options: scupper.Options{Observer: events}}))
+		go Serve(d.Handler(Sleeping(time.Minute)), Request("GET /"))
+		synctest.Wait()
+		Equal(t, "before", d.Stats(), shed.DrainerStats{Name: "drain", InFlight: 1})
+		Equal(t, "error", d.Shutdown(t.Context()), nil)
+		Serve(d.Handler(OK), Request("GET /"))
+		Equal(t, "after", d.Stats(), shed.DrainerStats{Name: "drain", Draining: true, Refused: 1})
+		Equal(t, "Retry-After", events.Of(scupper.EventRefused)[0].Duration, time.Second)
+	})
 }

@@ -120,7 +120,7 @@ func newGuards(config Config, mux *http.ServeMux, registry prometheus.Registerer
 	if err := errors.Join(err1, err2, err3, err4, err5, err6, err7, err8, err9); err != nil {
 		return nil, errors.Join(err, g.close())
 	}
-	if err := g.console.Add(visitors, customers, logins, shedder, ladder, retrier, circuit, compartment); err != nil {
+	if err := g.console.Add(drainer, deadlines, visitors, customers, logins, shedder, ladder, retrier, circuit, compartment); err != nil {
 		return nil, errors.Join(err, g.close())
 	}
 	shedder.SetShadow(config.Without == Shedder)
