@@ -51,7 +51,7 @@ func newReplica(t *testing.T, shared store.Switches) *replica {
 	r.limiter = Must(ratelimit.New(ratelimit.Config{Name: "api", Options: options, Rules: []ratelimit.Rule{{Name: "all", Limit: ratelimit.Limit{Count: 1, Per: 24 * time.Hour}}}}))
 	r.circuit = Must(breaker.New(breaker.Config{Options: options}))
 	r.ladder = Must(degrade.New(degrade.Config{Name: "shop", Store: shared}))
-	r.jobs = Must(queue.New(queue.Config{Backend: queue.NewMemory(), Attempts: 1, Observer: r.console}))
+	r.jobs = Must(queue.New(queue.Config{Backend: queue.NewMemory(), Attempts: 1, Options: scupper.Options{Observer: r.console}}))
 	Equal(t, "error", errors.Join(r.console.Add(r.limiter, r.circuit, r.ladder), r.console.AddQueue(r.jobs)), nil)
 	return r
 }

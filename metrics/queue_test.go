@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/scupper-go/scupper"
 	. "github.com/scupper-go/scupper/internal/testkit"
 	"github.com/scupper-go/scupper/metrics"
 	"github.com/scupper-go/scupper/queue"
@@ -19,7 +20,7 @@ import (
 func TestQueueGaugesAndOutcomes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		registry := prometheus.NewRegistry()
-		q := Must(queue.New(queue.Config{Name: "exports", Backend: queue.NewMemory(), Concurrency: 1, Observer: Must(metrics.New(registry, metrics.Config{}))}))
+		q := Must(queue.New(queue.Config{Name: "exports", Backend: queue.NewMemory(), MaxConcurrent: 1, Options: scupper.Options{Observer: Must(metrics.New(registry, metrics.Config{}))}}))
 		registry.MustRegister(metrics.Queue(q))
 		for _, payload := range []string{"fail", "slow", "slow"} {
 			Must(q.Enqueue(t.Context(), queue.Work{Payload: []byte(payload)}))

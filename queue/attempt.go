@@ -52,7 +52,7 @@ func (w *workers) start(job Job) {
 	w.mu.Unlock()
 
 	go func() {
-		ctx, cancel := context.WithTimeoutCause(ctx, w.config.JobTimeout, errTimeout)
+		ctx, cancel := context.WithTimeoutCause(ctx, w.config.AttemptTimeout, errTimeout)
 		defer cancel()
 		defer context.AfterFunc(ctx, func() { w.abandon(a, context.Cause(ctx)) })()
 

@@ -33,8 +33,8 @@ type Backend interface {
 	Redrive(ctx context.Context, ids []string, maxDepth int) (int, error)
 	Purge(ctx context.Context, ids []string) (int, error)
 
-	// Counts describes the queue.
-	Counts(ctx context.Context) (Counts, error)
+	// Stats describes the queue.
+	Stats(ctx context.Context) (Stats, error)
 }
 
 // Job is one piece of work.
@@ -74,11 +74,11 @@ type Submission struct {
 	ID, Owner string
 	Payload   []byte
 
-	Share string // whose MaxPerKey it counts against; empty for nobody's
-	Token string // the same for repeats of a submission; empty for none
+	Tenant string // whose MaxPerTenant it counts against; empty for nobody's
+	Token  string // the same for repeats of a submission; empty for none
 
-	MaxDepth, MaxPerKey, MaxDead int
-	MaxAge                       time.Duration
+	MaxDepth, MaxPerTenant, MaxDead int
+	MaxAge                          time.Duration
 }
 
 // Admission is the answer to a Submission.
@@ -96,7 +96,7 @@ type Bound uint8
 
 // The bounds, in the order checked.
 const (
-	BoundPerKey Bound = iota + 1
+	BoundPerTenant Bound = iota + 1
 	BoundDepth
 	BoundAge
 	BoundDead
@@ -118,8 +118,8 @@ type Ending struct {
 	MaxDone   int
 }
 
-// Counts describes a queue.
-type Counts struct {
+// Stats describes a queue.
+type Stats struct {
 	Depth   int // jobs waiting or running
 	Running int
 	Dead    int

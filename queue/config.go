@@ -13,24 +13,25 @@ import (
 )
 
 // Config configures a [Queue]. Only Backend is required. Processes that share a backend
-// should share the bounds, Attempts and Lease.
+// should share the bounds, Attempts and LeaseTTL.
 type Config struct {
 	// Name identifies the queue in events. Empty means "queue".
 	Name string
 
+	// Backend keeps the jobs: a redisqueue.Backend, or [NewMemory] if a restart may
+	// lose them.
 	Backend Backend
 
-	// Observer and Reject are as in [scupper.Options].
-	Observer scupper.Observer
-	Reject   func(http.ResponseWriter, *http.Request, *scupper.Rejection)
+	// Options gives the Observer and Reject. Shadow and Skip do not apply: a queue's
+	// bounds hold for every job.
+	Options scupper.Options
 
 	// Key says who is submitting, and so who may see a job. Nil means
 	// [keyfunc.Peer]; behind authentication, use the verified identity.
 	Key keyfunc.Func
 
-	// Share says whose MaxPerKey a request counts against, such as its tenant's. Nil
-	// means Key.
-	Share keyfunc.Func
+	// Tenant says whose MaxPerTenant a request counts against. Nil means Key.
+	Tenant keyfunc.Func
 
 	// Payload makes a job's payload from a request. Its error becomes a 400, and its
 	// text is sent. Nil means the body.
@@ -46,8 +47,8 @@ type Config struct {
 	// minutes.
 	MaxAge time.Duration
 
-	// MaxPerKey caps each share's jobs waiting or running. Zero means no cap.
-	MaxPerKey int
+	// MaxPerTenant caps each tenant's jobs waiting or running. Zero means no cap.
+	MaxPerTenant int
 
 	// MaxDead refuses new jobs while there are so many dead letters, since none is
 	// ever dropped. Zero means 10,000.
@@ -58,8 +59,8 @@ type Config struct {
 	Retention time.Duration
 	MaxDone   int
 
-	// Concurrency caps the jobs that one Run has in progress. Zero means 4.
-	Concurrency int
+	// MaxConcurrent caps the jobs that one Run has in progress. Zero means 4.
+	MaxConcurrent int
 
 	// Rate caps the jobs that one Run starts in a second. Zero means no cap.
 	Rate float64
@@ -71,12 +72,12 @@ type Config struct {
 	// it and at most MaxDelay. Zero means 1 second and 5 minutes.
 	BaseDelay, MaxDelay time.Duration
 
-	// JobTimeout is the deadline of each attempt. Zero means 30 minutes.
-	JobTimeout time.Duration
+	// AttemptTimeout is the deadline of each attempt. Zero means 30 minutes.
+	AttemptTimeout time.Duration
 
-	// Lease is how long after a worker dies its jobs are run elsewhere. Live workers
+	// LeaseTTL is how long after a worker dies its jobs are run elsewhere. Live workers
 	// renew it. Zero means 30 seconds.
-	Lease time.Duration
+	LeaseTTL time.Duration
 
 	// Grace is how long running jobs get to finish when Run is stopped. Zero means 10
 	// seconds.
@@ -89,21 +90,14 @@ const (
 )
 
 func (c Config) withDefaults() (Config, error) {
-	for name, n := range map[string]int{
-		"MaxPayload": c.MaxPayload, "MaxDepth": c.MaxDepth, "MaxPerKey": c.MaxPerKey, "MaxDead": c.MaxDead,
-		"MaxDone": c.MaxDone, "Concurrency": c.Concurrency, "Attempts": c.Attempts,
-	} {
-		if n < 0 {
-			return c, fmt.Errorf("%s is %d, must not be negative", name, n)
-		}
-	}
-	for name, d := range map[string]time.Duration{
-		"MaxAge": c.MaxAge, "Retention": c.Retention, "BaseDelay": c.BaseDelay, "MaxDelay": c.MaxDelay,
-		"JobTimeout": c.JobTimeout, "Lease": c.Lease, "Grace": c.Grace,
-	} {
-		if d != 0 && (d < time.Millisecond || d > longestTime) {
-			return c, fmt.Errorf("%s is %v, must be from 1ms to 366 days", name, d)
-		}
+	if err := cmp.Or(
+		checkCount("MaxPayload", c.MaxPayload), checkCount("MaxDepth", c.MaxDepth), checkTime("MaxAge", c.MaxAge),
+		checkCount("MaxPerTenant", c.MaxPerTenant), checkCount("MaxDead", c.MaxDead), checkTime("Retention", c.Retention),
+		checkCount("MaxDone", c.MaxDone), checkCount("MaxConcurrent", c.MaxConcurrent), checkCount("Attempts", c.Attempts),
+		checkTime("BaseDelay", c.BaseDelay), checkTime("MaxDelay", c.MaxDelay), checkTime("AttemptTimeout", c.AttemptTimeout),
+		checkTime("LeaseTTL", c.LeaseTTL), checkTime("Grace", c.Grace),
+	); err != nil {
+		return c, err
 	}
 	switch {
 	case c.Backend == nil:
@@ -117,14 +111,28 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	c.MaxPayload, c.MaxDepth, c.MaxDead = cmp.Or(c.MaxPayload, 64<<10), cmp.Or(c.MaxDepth, 10_000), cmp.Or(c.MaxDead, 10_000)
 	c.MaxAge, c.Retention, c.MaxDone = cmp.Or(c.MaxAge, 15*time.Minute), cmp.Or(c.Retention, 24*time.Hour), cmp.Or(c.MaxDone, 100_000)
-	c.Concurrency, c.Attempts = cmp.Or(c.Concurrency, 4), cmp.Or(c.Attempts, 5)
+	c.MaxConcurrent, c.Attempts = cmp.Or(c.MaxConcurrent, 4), cmp.Or(c.Attempts, 5)
 	c.BaseDelay, c.MaxDelay = cmp.Or(c.BaseDelay, time.Second), cmp.Or(c.MaxDelay, max(5*time.Minute, c.BaseDelay))
-	c.JobTimeout, c.Lease, c.Grace = cmp.Or(c.JobTimeout, 30*time.Minute), cmp.Or(c.Lease, 30*time.Second), cmp.Or(c.Grace, 10*time.Second)
+	c.AttemptTimeout, c.LeaseTTL, c.Grace = cmp.Or(c.AttemptTimeout, 30*time.Minute), cmp.Or(c.LeaseTTL, 30*time.Second), cmp.Or(c.Grace, 10*time.Second)
 	if c.Key == nil {
 		c.Key = keyfunc.Peer()
 	}
-	if c.Share == nil {
-		c.Share = c.Key
+	if c.Tenant == nil {
+		c.Tenant = c.Key
 	}
 	return c, nil
+}
+
+func checkCount(field string, n int) error {
+	if n < 0 {
+		return fmt.Errorf("%s is %d, must not be negative", field, n)
+	}
+	return nil
+}
+
+func checkTime(field string, d time.Duration) error {
+	if d != 0 && (d < time.Millisecond || d > longestTime) {
+		return fmt.Errorf("%s is %v, must be from 1ms to 366 days", field, d)
+	}
+	return nil
 }

@@ -18,9 +18,9 @@ import (
 type Work struct {
 	Payload []byte
 
-	// Key is who is submitting, and Share whose MaxPerKey it counts against. An empty
-	// Share means Key.
-	Key, Share string
+	// Key is who is submitting, and Tenant whose MaxPerTenant it counts against. An empty
+	// Tenant means Key.
+	Key, Tenant string
 
 	// IdempotencyKey, if not empty, makes a repeat from the same Key return the first
 	// job's ID, whatever its payload.
@@ -43,10 +43,10 @@ func (q *Queue) Enqueue(ctx context.Context, work Work) (id string, err error) {
 	}
 	s := Submission{
 		ID: rand.Text()[:idLength], Owner: digest.Of(work.Key), Payload: work.Payload,
-		MaxDepth: c.MaxDepth, MaxPerKey: c.MaxPerKey, MaxDead: c.MaxDead, MaxAge: c.MaxAge,
+		MaxDepth: c.MaxDepth, MaxPerTenant: c.MaxPerTenant, MaxDead: c.MaxDead, MaxAge: c.MaxAge,
 	}
-	if c.MaxPerKey > 0 {
-		s.Share = digest.Of(cmp.Or(work.Share, work.Key))
+	if c.MaxPerTenant > 0 {
+		s.Tenant = digest.Of(cmp.Or(work.Tenant, work.Key))
 	}
 	if work.IdempotencyKey != "" {
 		s.Token = digest.Of(s.Owner + work.IdempotencyKey)
@@ -56,7 +56,7 @@ func (q *Queue) Enqueue(ctx context.Context, work Work) (id string, err error) {
 		if ctx.Err() == nil {
 			q.base.Emit(scupper.Event{Kind: scupper.EventRefused, Reason: scupper.ReasonStoreUnavailable, Key: work.Key, Err: err})
 		}
-		return "", fmt.Errorf("queue: %w", err)
+		return "", wrap(err)
 	}
 	perSecond := q.drain.measure(admission.Finished, admission.Depth, time.Now())
 	if admission.Refused == 0 {
@@ -76,9 +76,9 @@ func (q *Queue) rejection(a Admission, perSecond float64) *scupper.Rejection {
 	rej := &scupper.Rejection{Guard: q.base.Name, Reason: scupper.ReasonQueueFull, Status: http.StatusServiceUnavailable, RetryAfter: unknownWait}
 	var ahead float64 // the jobs that must end first
 	switch depth := float64(a.Depth); a.Refused {
-	case BoundPerKey: // the first of its jobs is about this far from the front
-		rej.Rule, rej.Reason, rej.Status = "key", scupper.ReasonTooManyJobs, http.StatusTooManyRequests
-		ahead = depth / float64(q.config.MaxPerKey+1)
+	case BoundPerTenant: // the first of its jobs is about this far from the front
+		rej.Rule, rej.Reason, rej.Status = "tenant", scupper.ReasonTooManyJobs, http.StatusTooManyRequests
+		ahead = depth / float64(q.config.MaxPerTenant+1)
 	case BoundDepth: // a tenth, or everyone would return to fight for one place
 		rej.Rule, ahead = "depth", depth-0.9*float64(q.config.MaxDepth)
 	case BoundAge:

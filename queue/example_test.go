@@ -9,7 +9,7 @@ import (
 )
 
 func Example() {
-	exports, err := queue.New(queue.Config{Backend: queue.NewMemory(), MaxPerKey: 1})
+	exports, err := queue.New(queue.Config{Backend: queue.NewMemory(), MaxPerTenant: 1})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -30,14 +30,14 @@ func TestRefusalsThatWaitingCannotMendSpendAttempts(t *testing.T) {
 		"a 429 that a transport made a 503": func(context.Context, queue.Job) error {
 			return &scupper.Rejection{Reason: scupper.ReasonCostTooHigh, Status: http.StatusServiceUnavailable}
 		},
-		"a refusal after JobTimeout": func(ctx context.Context, _ queue.Job) error {
+		"a refusal after AttemptTimeout": func(ctx context.Context, _ queue.Job) error {
 			<-ctx.Done()
 			return &scupper.Rejection{Reason: scupper.ReasonBreakerOpen, RetryAfter: time.Second}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				q := inMemory(queue.Config{Attempts: 2, JobTimeout: time.Second})
+				q := inMemory(queue.Config{Attempts: 2, AttemptTimeout: time.Second})
 				id := fill(q, 1)
 				defer run(q, w)()
 				time.Sleep(time.Minute)
@@ -49,7 +49,7 @@ func TestRefusalsThatWaitingCannotMendSpendAttempts(t *testing.T) {
 
 func TestAJobThatHangsForGoodDoesNotStopALoneWorker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		q, never := inMemory(queue.Config{Concurrency: 1, JobTimeout: time.Second}), make(chan struct{})
+		q, never := inMemory(queue.Config{MaxConcurrent: 1, AttemptTimeout: time.Second}), make(chan struct{})
 		defer close(never)
 		hung := fill(q, 1)
 		defer run(q, func(_ context.Context, job queue.Job) error {
@@ -68,7 +68,7 @@ func TestAJobThatHangsForGoodDoesNotStopALoneWorker(t *testing.T) {
 
 func TestTheLargestConcurrencyRunsJobs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		q := inMemory(queue.Config{Concurrency: math.MaxInt})
+		q := inMemory(queue.Config{MaxConcurrent: math.MaxInt})
 		id := fill(q, 1)
 		defer run(q, succeed)()
 		time.Sleep(time.Second)
@@ -131,7 +131,7 @@ func TestAnOutageDoesNotTakeJobsFromLiveWorkers(t *testing.T) {
 func TestAnOutageEndsAlthoughTheRunThatSawItHas(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		backend, events := &flaky{Backend: queue.NewMemory()}, &Events{}
-		q := Must(queue.New(queue.Config{Backend: backend, Observer: events}))
+		q := Must(queue.New(queue.Config{Backend: backend, Options: scupper.Options{Observer: events}}))
 		for _, down := range []bool{true, false} {
 			backend.down.Store(down)
 			stop := run(q, succeed)
@@ -175,7 +175,7 @@ func TestIdleTimeIsNotASlowDrain(t *testing.T) {
 	})
 }
 
-func TestAnAmbiguousShareIsNoWayAroundMaxPerKey(t *testing.T) {
-	q := inMemory(queue.Config{MaxPerKey: 1, Share: func(*http.Request) string { return keyfunc.Ambiguous }})
+func TestAnAmbiguousTenantIsNoWayAroundMaxPerTenant(t *testing.T) {
+	q := inMemory(queue.Config{MaxPerTenant: 1, Tenant: func(*http.Request) string { return keyfunc.Ambiguous }})
 	Equal(t, "status", submit(q, "a", "").StatusCode, http.StatusTooManyRequests)
 }

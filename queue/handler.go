@@ -12,21 +12,21 @@ import (
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/digest"
+	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/header"
 	"github.com/scupper-go/scupper/keyfunc"
 )
 
-// Handler turns each request into a job, and answers 202 with a Location of statusPath
-// and the job's ID. A full queue or a failing backend answers 503, a key over its share
-// 429, and a payload that is too large 413. It honours Idempotency-Key.
-func (q *Queue) Handler(statusPath string) http.Handler {
+// SubmitHandler turns each request into a job, and answers 202 with a Location of
+// statusPath and the job's ID. A full queue or a failing backend answers 503, a tenant at
+// its cap 429, and a payload that is too large 413. It honours Idempotency-Key.
+func (q *Queue) SubmitHandler(statusPath string) http.Handler {
 	statusPath = strings.TrimSuffix(statusPath, "/") + "/"
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		work := Work{Key: q.config.Key(r), Share: q.config.Share(r), IdempotencyKey: strings.Trim(r.Header.Get("Idempotency-Key"), `" `)}
-		// Everyone without a key would see each other's jobs, and an ambiguous share
-		// would be a second one.
-		if !known(work.Key) || work.Share == keyfunc.Ambiguous {
-			q.base.Refuse(w, r, &scupper.Rejection{Guard: q.base.Name, Reason: scupper.ReasonMissingKey, Status: http.StatusTooManyRequests})
+		work := Work{Key: q.config.Key(r), Tenant: q.config.Tenant(r), IdempotencyKey: strings.Trim(r.Header.Get("Idempotency-Key"), `" `)}
+		if reason := unidentified(work); reason != 0 {
+			q.base.Emit(scupper.Event{Kind: scupper.EventRefused, Reason: reason, Route: guard.Route(nil, w, r)})
+			q.base.Refuse(w, r, &scupper.Rejection{Guard: q.base.Name, Reason: reason, Status: reason.Status()})
 			return
 		}
 		var err error
@@ -51,6 +51,18 @@ func (q *Queue) Handler(statusPath string) http.Handler {
 		w.Header().Set("Location", statusPath+id)
 		writeStatus(w, http.StatusAccepted, status{ID: id})
 	})
+}
+
+// unidentified returns why work cannot be put down to one sender, or zero. Everyone
+// without a key would see each other's jobs, and an ambiguous tenant would be a second one.
+func unidentified(work Work) scupper.Reason {
+	switch {
+	case work.Key == keyfunc.Ambiguous || work.Tenant == keyfunc.Ambiguous:
+		return scupper.ReasonAmbiguousKey
+	case work.Key == "":
+		return scupper.ReasonMissingKey
+	}
+	return 0
 }
 
 func known(key string) bool { return key != "" && key != keyfunc.Ambiguous }

@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/scupper-go/scupper"
 	. "github.com/scupper-go/scupper/internal/testkit"
 	"github.com/scupper-go/scupper/keyfunc"
 	"github.com/scupper-go/scupper/queue"
@@ -30,7 +31,7 @@ func inMemory(config queue.Config) *queue.Queue {
 func submit(q *queue.Queue, user, body string, headers ...string) *http.Response {
 	r := Request("POST /jobs", append(headers, "X-User", user)...)
 	r.Body, r.ContentLength = io.NopCloser(strings.NewReader(body)), -1
-	return Serve(q.Handler("/jobs/"), r).Result()
+	return Serve(q.SubmitHandler("/jobs/"), r).Result()
 }
 
 func TestOnlyTheSubmitterSeesAJob(t *testing.T) {
@@ -50,7 +51,7 @@ func TestOnlyTheSubmitterSeesAJob(t *testing.T) {
 }
 
 func TestIdempotencyKeysBelongToTheirSubmitter(t *testing.T) {
-	q := inMemory(queue.Config{MaxPerKey: 1})
+	q := inMemory(queue.Config{MaxPerTenant: 1})
 	location := func(user, key string) string {
 		return submit(q, user, "", "Idempotency-Key", key).Header.Get("Location")
 	}
@@ -72,7 +73,7 @@ func TestPayloadsAreBounded(t *testing.T) {
 
 func TestEachBoundRefuses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		q := inMemory(queue.Config{MaxPerKey: 1, MaxDepth: 2})
+		q := inMemory(queue.Config{MaxPerTenant: 1, MaxDepth: 2})
 		for _, step := range []struct {
 			user string
 			want int
@@ -112,7 +113,7 @@ func TestBadConfigurationNamesTheField(t *testing.T) {
 	ErrorNames(t, err, "Backend")
 	for field, config := range map[string]queue.Config{
 		"MaxDepth": {MaxDepth: -1}, "MaxPayload": {MaxPayload: 2 << 20}, "Rate": {Rate: math.NaN()},
-		"Lease": {Lease: 30}, "MaxDelay": {BaseDelay: time.Hour, MaxDelay: time.Second},
+		"LeaseTTL": {LeaseTTL: 30}, "MaxDelay": {BaseDelay: time.Hour, MaxDelay: time.Second},
 	} {
 		config.Backend = queue.NewMemory()
 		_, err := queue.New(config)
@@ -126,4 +127,16 @@ func TestUsersBehindOneAddressDoNotLoseJobsToEachOthersIdempotencyKeys(t *testin
 		submit(q, "", body, "Idempotency-Key", "1")
 	}
 	Equal(t, "depth", Must(q.Stats(t.Context())).Depth, 2)
+}
+
+func TestUnidentifiedSendersAreRefusedAndReported(t *testing.T) {
+	for key, want := range map[string]scupper.Reason{"": scupper.ReasonMissingKey, keyfunc.Ambiguous: scupper.ReasonAmbiguousKey} {
+		events := &Events{}
+		q := Must(queue.New(queue.Config{
+			Backend: queue.NewMemory(), Key: func(*http.Request) string { return key },
+			Options: scupper.Options{Observer: events, Shadow: true},
+		}))
+		Equal(t, "status", submit(q, "", "").StatusCode, http.StatusTooManyRequests)
+		Equal(t, "reason", events.Of(scupper.EventRefused)[0].Reason, want)
+	}
 }

@@ -10,7 +10,7 @@ import (
 
 // tend renews the leases, and after a failure tries again soon.
 func (w *workers) tend() {
-	usual := w.config.Lease / renewals
+	usual := w.config.LeaseTTL / renewals
 	for wait := usual; guard.Sleep(w.alive, wait) == nil; {
 		if wait = usual; w.renew() != nil {
 			wait = min(usual, pollInterval)

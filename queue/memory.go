@@ -11,10 +11,10 @@ import (
 
 // Memory is a [Backend] for one process. Its jobs are lost when that ends.
 type Memory struct {
-	mu     sync.Mutex
-	jobs   map[string]*record
-	tokens map[string]string // to a job's ID
-	shares map[string]int
+	mu      sync.Mutex
+	jobs    map[string]*record
+	tokens  map[string]string // to a job's ID
+	tenants map[string]int
 
 	ready, dead, done []*record // oldest first
 	delayed           []*record // latest first
@@ -25,15 +25,15 @@ type Memory struct {
 
 type record struct {
 	Job
-	share, token string
-	at           time.Time // when it is or was ready, last extended, or done
+	tenant, token string
+	at            time.Time // when it is or was ready, last extended, or done
 }
 
 var _ Backend = (*Memory)(nil)
 
 // NewMemory returns an empty backend.
 func NewMemory() *Memory {
-	return &Memory{jobs: map[string]*record{}, tokens: map[string]string{}, shares: map[string]int{}, running: map[string]*record{}}
+	return &Memory{jobs: map[string]*record{}, tokens: map[string]string{}, tenants: map[string]int{}, running: map[string]*record{}}
 }
 
 // pop removes the first of a list, without moving the rest.
@@ -43,8 +43,8 @@ func pop(list *[]*record) *record {
 	return r
 }
 
-func (m *Memory) counts() Counts {
-	c := Counts{Depth: len(m.ready) + len(m.delayed) + len(m.running), Running: len(m.running), Dead: len(m.dead)}
+func (m *Memory) stats() Stats {
+	c := Stats{Depth: len(m.ready) + len(m.delayed) + len(m.running), Running: len(m.running), Dead: len(m.dead)}
 	if len(m.ready) > 0 {
 		c.Oldest = time.Since(m.ready[0].at)
 	} else if len(m.delayed) > 0 {
@@ -53,24 +53,24 @@ func (m *Memory) counts() Counts {
 	return c
 }
 
-// Counts implements [Backend].
-func (m *Memory) Counts(context.Context) (Counts, error) {
+// Stats implements [Backend].
+func (m *Memory) Stats(context.Context) (Stats, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.counts(), nil
+	return m.stats(), nil
 }
 
 // Add implements [Backend].
 func (m *Memory) Add(_ context.Context, s Submission) (Admission, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	c := m.counts()
+	c := m.stats()
 	a := Admission{Depth: c.Depth, Oldest: c.Oldest, Finished: m.finished}
 	switch first := m.find(m.tokens[s.Token]); {
 	case first != nil:
 		a.ID = first.ID
-	case s.Share != "" && m.shares[s.Share] >= s.MaxPerKey:
-		a.Refused = BoundPerKey
+	case s.Tenant != "" && m.tenants[s.Tenant] >= s.MaxPerTenant:
+		a.Refused = BoundPerTenant
 	case c.Depth >= s.MaxDepth:
 		a.Refused = BoundDepth
 	case c.Oldest > s.MaxAge:
@@ -78,7 +78,7 @@ func (m *Memory) Add(_ context.Context, s Submission) (Admission, error) {
 	case c.Dead >= s.MaxDead:
 		a.Refused = BoundDead
 	default:
-		r := &record{Job: Job{ID: s.ID, Payload: bytes.Clone(s.Payload), Owner: s.Owner, Created: time.Now()}, share: s.Share, token: s.Token}
+		r := &record{Job: Job{ID: s.ID, Payload: bytes.Clone(s.Payload), Owner: s.Owner, Created: time.Now()}, tenant: s.Tenant, token: s.Token}
 		if a.ID, m.jobs[s.ID] = s.ID, r; s.Token != "" {
 			m.tokens[s.Token] = s.ID
 		}
@@ -90,8 +90,8 @@ func (m *Memory) Add(_ context.Context, s Submission) (Admission, error) {
 }
 
 func (m *Memory) count(r *record, n int) {
-	if m.shares[r.share] += n; m.shares[r.share] == 0 {
-		delete(m.shares, r.share)
+	if m.tenants[r.tenant] += n; m.tenants[r.tenant] == 0 {
+		delete(m.tenants, r.tenant)
 	}
 }
 
@@ -222,7 +222,7 @@ func (m *Memory) Dead(_ context.Context, skip, n int) (jobs []Job, _ error) {
 // Redrive implements [Backend].
 func (m *Memory) Redrive(_ context.Context, ids []string, maxDepth int) (int, error) {
 	return m.exhume(ids, func(r *record) bool {
-		if m.counts().Depth >= maxDepth {
+		if m.stats().Depth >= maxDepth {
 			return false
 		}
 		r.Attempts = 0

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/digest"
 	"github.com/scupper-go/scupper/internal/guard"
 )
@@ -25,7 +24,7 @@ type Queue struct {
 
 // New returns a queue, or an error that names the bad field.
 func New(config Config) (*Queue, error) {
-	base, err := guard.New("queue", config.Name, false, scupper.Options{Observer: config.Observer, Reject: config.Reject})
+	base, err := guard.New("queue", config.Name, false, config.Options)
 	if err != nil {
 		return nil, fmt.Errorf("queue: %w", err)
 	}
@@ -40,7 +39,10 @@ func New(config Config) (*Queue, error) {
 func (q *Queue) Name() string { return q.base.Name }
 
 // Stats describes the queue, across every process that shares its backend.
-func (q *Queue) Stats(ctx context.Context) (Counts, error) { return q.config.Backend.Counts(ctx) }
+func (q *Queue) Stats(ctx context.Context) (Stats, error) {
+	stats, err := q.config.Backend.Stats(ctx)
+	return stats, wrap(err)
+}
 
 // ErrNotFound means that there is no such job, or that it is someone else's.
 var ErrNotFound = errors.New("queue: no such job")
@@ -54,7 +56,7 @@ func (q *Queue) Status(ctx context.Context, key, id string) (Job, error) {
 	if err == nil && job.Owner != digest.Of(key) {
 		return Job{}, ErrNotFound
 	}
-	return job, err
+	return job, wrap(err)
 }
 
 // maxPage bounds what one call to the backend handles.
@@ -66,7 +68,8 @@ func (q *Queue) DeadLetters(ctx context.Context, skip, n int) ([]Job, error) {
 	if n <= 0 {
 		return nil, nil
 	}
-	return q.config.Backend.Dead(ctx, max(skip, 0), min(n, maxPage))
+	jobs, err := q.config.Backend.Dead(ctx, max(skip, 0), min(n, maxPage))
+	return jobs, wrap(err)
 }
 
 // Redrive queues dead letters again with all their attempts, as far as MaxDepth allows,
@@ -85,10 +88,18 @@ func inPages(ids []string, do func([]string) (int, error)) (total int, err error
 	for page := range slices.Chunk(ids, maxPage) {
 		n, err := do(page)
 		if total += n; err != nil {
-			return total, err
+			return total, wrap(err)
 		}
 	}
 	return total, nil
+}
+
+// wrap marks a backend's error as this package's, and returns nil for nil.
+func wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("queue: %w", err)
 }
 
 // nudge wakes whoever awaits signal, and never blocks.

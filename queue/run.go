@@ -102,7 +102,7 @@ func (w *workers) room() (n int, wait time.Duration) {
 	}
 	// Stuck goroutines take up places once there are more than the concurrency, and
 	// more than one job can leave on its way to the dead letters.
-	most := min(w.config.Concurrency, math.MaxInt32)
+	most := min(w.config.MaxConcurrent, math.MaxInt32)
 	stuck := max(0, w.abandoned-max(most, w.config.Attempts))
 	n = min(int(math.Ceil(w.throttle.effort*float64(most))), most-stuck) - len(w.running)
 	if n = min(n, maxBatch); n <= 0 {
@@ -130,12 +130,12 @@ func await(ctx context.Context, d time.Duration, signal <-chan struct{}) {
 func (w *workers) lease() time.Duration {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.config.Lease + w.leases.excused(time.Now())
+	return w.config.LeaseTTL + w.leases.excused(time.Now())
 }
 
 func (w *workers) note(err error) {
 	w.mu.Lock()
-	w.leases.note(err != nil, time.Now(), w.config.Lease/renewals)
+	w.leases.note(err != nil, time.Now(), w.config.LeaseTTL/renewals)
 	w.mu.Unlock()
 	if err == nil {
 		w.outage.Worked()

@@ -47,7 +47,7 @@ func TestJobsThatGoWrongBecomeDeadLetters(t *testing.T) {
 		"out of time": {3, func(context.Context, queue.Job) error { time.Sleep(30 * time.Minute); return nil }},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			q := inMemory(queue.Config{Attempts: 3, JobTimeout: time.Minute})
+			q := inMemory(queue.Config{Attempts: 3, AttemptTimeout: time.Minute})
 			id, stop := fill(q, 1), run(q, c.work)
 			time.Sleep(40 * time.Minute)
 			stop()
@@ -89,7 +89,7 @@ func TestARejectionPausesWithoutSpendingAttempts(t *testing.T) {
 				return nil
 			})()
 			time.Sleep(2 * time.Minute)
-			Equal(t, "counts", Must(q.Stats(t.Context())), queue.Counts{})
+			Equal(t, "counts", Must(q.Stats(t.Context())), queue.Stats{})
 			Equal(t, "few calls", refused.Load() <= 4*int64(time.Minute/max(retryAfter, time.Second)+1), true)
 		})
 	}
@@ -98,7 +98,7 @@ func TestARejectionPausesWithoutSpendingAttempts(t *testing.T) {
 func TestRateAndConcurrencyHoldAndYieldToTrouble(t *testing.T) {
 	for _, trouble := range []error{nil, errors.New("failed")} { // slow, or failing
 		synctest.Test(t, func(t *testing.T) {
-			q := inMemory(queue.Config{Rate: 50, Concurrency: 16, Attempts: 100})
+			q := inMemory(queue.Config{Rate: 50, MaxConcurrent: 16, Attempts: 100})
 			fill(q, 10_000)
 			var started, running atomic.Int64
 			var troubled atomic.Bool
@@ -132,7 +132,7 @@ func TestRateAndConcurrencyHoldAndYieldToTrouble(t *testing.T) {
 
 func TestALongJobIsNotStolen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		q := inMemory(queue.Config{Lease: 3 * time.Second})
+		q := inMemory(queue.Config{LeaseTTL: 3 * time.Second})
 		var runs atomic.Int64
 		slow := func(context.Context, queue.Job) error { runs.Add(1); time.Sleep(time.Minute); return nil }
 		id := fill(q, 1)

@@ -17,7 +17,7 @@ import (
 	"github.com/scupper-go/scupper/queue"
 )
 
-var crashConfig = queue.Config{MaxDepth: 1 << 20, MaxDone: 1 << 20, Concurrency: queueCallers, Lease: time.Second, Attempts: 20}
+var crashConfig = queue.Config{MaxDepth: 1 << 20, MaxDone: 1 << 20, MaxConcurrent: queueCallers, LeaseTTL: time.Second, Attempts: 20}
 
 // runWorker is the process that gets killed. It writes down each job that it finishes.
 func runWorker(addr, path string) {

@@ -69,7 +69,7 @@ func BenchmarkQueue(b *testing.B) {
 	const jobs = 60_000
 	for scene, payload := range map[string][]byte{"empty": nil, "4KiB": body4K} {
 		b.Run(scene+"/scupper", func(b *testing.B) {
-			q := openQueue(b, redistest.Start(b).Client(), queue.Config{MaxDepth: jobs, Concurrency: queueCallers})
+			q := openQueue(b, redistest.Start(b).Client(), queue.Config{MaxDepth: jobs, MaxConcurrent: queueCallers})
 			timeJobs(b, jobs, func() { Must(q.Enqueue(b.Context(), queue.Work{Payload: payload})) }, func(work func()) func() { return startWorkers(q, work) })
 		})
 		b.Run(scene+"/asynq", func(b *testing.B) {
@@ -90,7 +90,7 @@ func BenchmarkQueueDepth(b *testing.B) {
 	const jobs = 60_000
 	for name, depth := range map[string]int{"scupper": 1000, "scupper-at-1M": 1_000_000} {
 		b.Run(name, func(b *testing.B) {
-			q := openQueue(b, redistest.Start(b).Client(), queue.Config{MaxDepth: 2 * depth, Concurrency: queueCallers})
+			q := openQueue(b, redistest.Start(b).Client(), queue.Config{MaxDepth: 2 * depth, MaxConcurrent: queueCallers})
 			enqueue := func() { Must(q.Enqueue(b.Context(), queue.Work{})) }
 			produce(depth, enqueue)
 			timeJobs(b, jobs, func() {}, func(work func()) func() { return startWorkers(q, func() { enqueue(); work() }) })
@@ -106,7 +106,7 @@ func BenchmarkQueueFlood(b *testing.B) {
 	var worked atomic.Int64
 	defer startWorkers(q, func() { worked.Add(1) })()
 
-	h, w, r := q.Handler("/jobs"), newSink(), clients(1, ipv4)[0]
+	h, w, r := q.SubmitHandler("/jobs"), newSink(), clients(1, ipv4)[0]
 	var accepted []string
 	deepest, began := 0, time.Now()
 	for n := time.Duration(0); time.Since(began) < length; n++ {

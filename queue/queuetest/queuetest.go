@@ -60,7 +60,7 @@ func (r rig) find(id string) queue.Job { return Must(r.Find(r.Context(), id)) }
 
 func (r rig) counts(depth, running, dead int) {
 	r.Helper()
-	c := Must(r.Counts(r.Context()))
+	c := Must(r.Stats(r.Context()))
 	Equal(r.T, "depth, running and dead", [3]int{c.Depth, c.Running, c.Dead}, [3]int{depth, running, dead})
 }
 
@@ -98,11 +98,11 @@ func order(r rig) {
 }
 
 func bounds(r rig) {
-	mine := func(s *queue.Submission) { s.Share, s.MaxPerKey = "mine", 2 }
+	mine := func(s *queue.Submission) { s.Tenant, s.MaxPerTenant = "mine", 2 }
 	r.add("a", mine)
 	r.add("b", mine)
 	first := r.take(1)[0]
-	Equal(r.T, "over the share", r.add("c", mine).Refused, queue.BoundPerKey)
+	Equal(r.T, "over the tenant", r.add("c", mine).Refused, queue.BoundPerTenant)
 	Equal(r.T, "over the depth", r.add("c", func(s *queue.Submission) { s.MaxDepth = 2 }).Refused, queue.BoundDepth)
 	time.Sleep(2 * brief)
 	impatient := func(s *queue.Submission) { s.MaxAge = brief }
@@ -133,9 +133,9 @@ func retries(r rig) {
 	r.end(jobs[1], queue.Ending{State: queue.StateWaiting, Delay: brief, Error: "failed"})
 	r.counts(2, 0, 0)
 	time.Sleep(2 * brief)
-	Equal(r.T, "a retry that is due has an age", Must(r.Counts(r.Context())).Oldest > 0, true)
+	Equal(r.T, "a retry that is due has an age", Must(r.Stats(r.Context())).Oldest > 0, true)
 	jobs = r.take(2)
-	Equal(r.T, "the age of one that is not", Must(r.Counts(r.Context())).Oldest, 0)
+	Equal(r.T, "the age of one that is not", Must(r.Stats(r.Context())).Oldest, 0)
 	Equal(r.T, "jobs due", ids(jobs), "b")
 	r.end(jobs[0], queue.Ending{State: queue.StateWaiting, Free: true})
 	job := r.take(2)[0]
@@ -162,7 +162,7 @@ func leases(r rig) {
 }
 
 func deadLetters(r rig) {
-	mine := func(s *queue.Submission) { s.Share, s.MaxPerKey, s.Token = "mine", 1, s.ID }
+	mine := func(s *queue.Submission) { s.Tenant, s.MaxPerTenant, s.Token = "mine", 1, s.ID }
 	for _, id := range []string{"d", "c", "b", "a"} {
 		r.add(id, mine)
 		r.end(r.take(1)[0], dead)
@@ -176,7 +176,7 @@ func deadLetters(r rig) {
 	Equal(r.T, "redriven, to the depth", Must(r.Redrive(r.Context(), []string{"a", "a", "b", "c"}, 2)), 2)
 	Equal(r.T, "purged, of jobs not dead", Must(r.Purge(r.Context(), []string{"a"})), 0)
 	r.counts(2, 0, 1)
-	Equal(r.T, "over the share", r.add("d", mine).Refused, queue.BoundPerKey)
+	Equal(r.T, "over the tenant", r.add("d", mine).Refused, queue.BoundPerTenant)
 	job := r.take(1)[0]
 	Equal(r.T, "payload", string(job.Payload), "\x00\xffa")
 	Equal(r.T, "attempts", job.Attempts, 1)

@@ -15,14 +15,14 @@ local function load(id)
     return nil
   end
   local job = {id = id}
-  job.state, job.attempts, job.delivery, job.created, job.expires, job.entry, job.owner, job.share, job.token, job.error =
+  job.state, job.attempts, job.delivery, job.created, job.expires, job.entry, job.owner, job.tenant, job.token, job.error =
     struct.unpack(layout, packed)
   return (job.state ~= 'd' or job.expires > now) and job or nil, job
 end
 
 local function packed(job)
   return struct.pack(layout, job.state, job.attempts, job.delivery, job.created, job.expires,
-    #job.entry, job.entry, #job.owner, job.owner, #job.share, job.share, #job.token, job.token, #job.error, job.error)
+    #job.entry, job.entry, #job.owner, job.owner, #job.tenant, job.tenant, #job.token, job.token, #job.error, job.error)
 end
 
 local function save(job)
@@ -37,8 +37,8 @@ local function forget(job)
 end
 
 local function count(job, n)
-  if job.share ~= '' and call('HINCRBY', tally, 's' .. job.share, n) <= 0 then
-    call('HDEL', tally, 's' .. job.share)
+  if job.tenant ~= '' and call('HINCRBY', tally, 's' .. job.tenant, n) <= 0 then
+    call('HDEL', tally, 's' .. job.tenant)
   end
 end
 

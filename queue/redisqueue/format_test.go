@@ -28,12 +28,12 @@ func TestFormat1Opens(t *testing.T) {
 		}
 		return text
 	}
-	add := func(share, token string) queue.Admission {
-		return Must(b.Add(ctx, queue.Submission{ID: "new", Share: share, Token: token, MaxDepth: 9, MaxDead: 9, MaxPerKey: 3, MaxAge: 1 << 62}))
+	add := func(tenant, token string) queue.Admission {
+		return Must(b.Add(ctx, queue.Submission{ID: "new", Tenant: tenant, Token: token, MaxDepth: 9, MaxDead: 9, MaxPerTenant: 3, MaxAge: 1 << 62}))
 	}
 	Equal(t, "done", Must(b.Find(ctx, "done")).State, queue.StateDone)
 	Equal(t, "repeat", add("", "token-waiting").ID, "waiting")
-	Equal(t, "share", add("tenant", "").Refused, queue.BoundPerKey)
+	Equal(t, "tenant", add("tenant", "").Refused, queue.BoundPerTenant)
 	Equal(t, "dead", describe(Must(b.Dead(ctx, 0, 9))), `dead owner 1 for-dead "failed"; `)
 	Equal(t, "the rest", describe(Must(b.Take(ctx, 9, time.Millisecond, 5))),
 		`waiting owner 1 for-waiting ""; running owner 2 for-running "`+queue.WorkerLost+`"; delayed owner 2 for-delayed "failed"; `)

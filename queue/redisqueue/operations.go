@@ -32,9 +32,9 @@ func (b *Backend) Add(ctx context.Context, s queue.Submission) (queue.Admission,
 	if len(s.ID) > maxIDLength {
 		return queue.Admission{}, fmt.Errorf("redisqueue: an ID has %d bytes, must have at most %d", len(s.ID), maxIDLength)
 	}
-	input := appendNumbers(make([]byte, 0, 192), len(s.Payload), s.MaxDepth, s.MaxPerKey, s.MaxDead)
+	input := appendNumbers(make([]byte, 0, 192), len(s.Payload), s.MaxDepth, s.MaxPerTenant, s.MaxDead)
 	input = appendNumbers(input, s.MaxAge.Milliseconds())
-	input = appendTexts(input, s.ID, s.Owner, s.Share, s.Token)
+	input = appendTexts(input, s.ID, s.Owner, s.Tenant, s.Token)
 	output, err := b.merge(ctx, addScript, string(s.Payload), input, admissionSize)
 	if err != nil {
 		return queue.Admission{}, err
@@ -112,13 +112,13 @@ func (b *Backend) exhume(ctx context.Context, action string, ids []string, maxDe
 	return len(taken), err
 }
 
-// Counts implements [queue.Backend].
-func (b *Backend) Counts(ctx context.Context) (queue.Counts, error) {
+// Stats implements [queue.Backend].
+func (b *Backend) Stats(ctx context.Context) (queue.Stats, error) {
 	n, err := b.run(ctx, manageScript, "counts").Int64Slice()
 	if err != nil {
-		return queue.Counts{}, err
+		return queue.Stats{}, err
 	}
-	return queue.Counts{Depth: int(n[0]), Running: int(n[1]), Dead: int(n[2]), Oldest: time.Duration(n[3]) * time.Millisecond}, nil
+	return queue.Stats{Depth: int(n[0]), Running: int(n[1]), Dead: int(n[2]), Oldest: time.Duration(n[3]) * time.Millisecond}, nil
 }
 
 // run returns a reply that holds the call's error, if there was one.

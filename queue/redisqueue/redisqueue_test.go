@@ -53,7 +53,7 @@ func TestNoFalse202WhileRedisIsDownAndNoJobLost(t *testing.T) {
 	q := Must(queue.New(queue.Config{Backend: open(t, server.Client(), "q")}))
 	id := Must(q.Enqueue(t.Context(), queue.Work{Key: "owner"}))
 	server.Kill()
-	w := Serve(q.Handler("/jobs"), Request("POST /jobs"))
+	w := Serve(q.SubmitHandler("/jobs"), Request("POST /jobs"))
 	Equal(t, "status", w.Code, http.StatusServiceUnavailable)
 	Equal(t, "has Retry-After", w.Header().Get("Retry-After") != "", true)
 	server.Restart()

@@ -37,8 +37,8 @@ func newExports(config Config, g *guards, registry prometheus.Registerer, db *da
 	}
 	account := keyfunc.Context(accountKey{})
 	jobs, err1 := queue.New(queue.Config{
-		Name: "exports", Backend: backend, Observer: g.observer, Key: account, Concurrency: 2, MaxDepth: 100,
-		MaxPerKey: 2, Share: func(r *http.Request) string { return tenant(account(r)) },
+		Name: "exports", Backend: backend, Options: scupper.Options{Observer: g.observer}, MaxConcurrent: 2, MaxDepth: 100,
+		Key: account, MaxPerTenant: 2, Tenant: func(r *http.Request) string { return tenant(account(r)) },
 	})
 	quota, err2 := ratelimit.New(ratelimit.Config{
 		Name: "exporters", Options: scupper.Options{Observer: g.observer}, Store: g.state,
@@ -61,7 +61,7 @@ func newExports(config Config, g *guards, registry prometheus.Registerer, db *da
 	workers.Go(func() {
 		jobs.Run(ctx, func(ctx context.Context, _ queue.Job) error { return db.query(ctx, exportTime) })
 	})
-	return &exports{submit: quota.Handler(jobs.Handler("/exports")), status: jobs.StatusHandler(), close: func() error {
+	return &exports{submit: quota.Handler(jobs.SubmitHandler("/exports")), status: jobs.StatusHandler(), close: func() error {
 		stop()
 		workers.Wait()
 		return release()
