@@ -13,6 +13,7 @@ import (
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/backoff"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/queue/backend"
 )
 
 // Permanent marks an error that no retry can mend: the job becomes a dead letter at
@@ -132,9 +133,9 @@ const (
 	outcomeHandedBack = "handed_back"
 )
 
-func (w *workers) ending(job Job, err error) (Ending, string) {
+func (w *workers) ending(job Job, err error) (backend.Ending, string) {
 	c := &w.config
-	e := Ending{ID: job.ID, Delivery: job.Delivery, State: StateWaiting, Retention: c.Retention, MaxDone: c.MaxDone}
+	e := backend.Ending{ID: job.ID, Delivery: job.Delivery, State: StateWaiting, Retention: c.Retention, MaxDone: c.MaxDone}
 	if err == nil {
 		e.State = StateDone
 		return e, outcomeDone

@@ -4,5 +4,6 @@
 //
 // A [Queue] refuses work that it has no room for, and never drops work that it has
 // accepted: each job runs at least once, and ends done or as a dead letter. Its
-// [Backend] is [NewMemory] for one process, or package redisqueue.
+// [Backend] is [NewMemory] for one process, or package redisqueue; package backend
+// is for writing another.
 package queue

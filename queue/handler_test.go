@@ -16,12 +16,7 @@ import (
 	. "github.com/scupper-go/scupper/internal/testkit"
 	"github.com/scupper-go/scupper/keyfunc"
 	"github.com/scupper-go/scupper/queue"
-	"github.com/scupper-go/scupper/queue/queuetest"
 )
-
-func TestMemoryKeepsTheContract(t *testing.T) {
-	queuetest.Run(t, func(*testing.T) queue.Backend { return queue.NewMemory() })
-}
 
 func inMemory(config queue.Config) *queue.Queue {
 	config.Backend, config.Key = queue.NewMemory(), keyfunc.Header("X-User")

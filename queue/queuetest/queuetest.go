@@ -1,4 +1,3 @@
-// Package queuetest checks that a backend keeps the contract of [queue.Backend].
 package queuetest
 
 import (
@@ -12,12 +11,12 @@ import (
 	"time"
 
 	. "github.com/scupper-go/scupper/internal/testkit"
-	"github.com/scupper-go/scupper/queue"
+	"github.com/scupper-go/scupper/queue/backend"
 )
 
 // Run runs the suite. It calls open for each test, which needs an empty backend. The
 // suite runs on the backend's real clock.
-func Run(t *testing.T, open func(*testing.T) queue.Backend) {
+func Run(t *testing.T, open func(*testing.T) backend.Backend) {
 	tests := map[string]func(rig){
 		"jobs go in order and whole": order, "bounds": bounds, "repeats": repeats, "retries": retries, "leases": leases,
 		"dead letters": deadLetters, "retention": retention, "concurrency": concurrency,
@@ -29,23 +28,23 @@ func Run(t *testing.T, open func(*testing.T) queue.Backend) {
 
 type rig struct {
 	*testing.T
-	queue.Backend
+	backend.Backend
 }
 
 // brief is a time that the suite waits out.
 const brief = 20 * time.Millisecond
 
-func (r rig) add(id string, changes ...func(*queue.Submission)) queue.Admission {
-	s := queue.Submission{ID: id, Owner: "owner", Payload: []byte("\x00\xff" + id), MaxDepth: 1000, MaxDead: 1000, MaxAge: time.Hour}
+func (r rig) add(id string, changes ...func(*backend.Submission)) backend.Admission {
+	s := backend.Submission{ID: id, Owner: "owner", Payload: []byte("\x00\xff" + id), MaxDepth: 1000, MaxDead: 1000, MaxAge: time.Hour}
 	for _, change := range changes {
 		change(&s)
 	}
 	return Must(r.Add(r.Context(), s))
 }
 
-func (r rig) take(n int) []queue.Job { return Must(r.Take(r.Context(), n, time.Hour, 3)) }
+func (r rig) take(n int) []backend.Job { return Must(r.Take(r.Context(), n, time.Hour, 3)) }
 
-func (r rig) end(job queue.Job, e queue.Ending) {
+func (r rig) end(job backend.Job, e backend.Ending) {
 	e.ID, e.Delivery = job.ID, job.Delivery
 	if e.Retention == 0 {
 		e.Retention = time.Hour
@@ -56,7 +55,7 @@ func (r rig) end(job queue.Job, e queue.Ending) {
 	Equal(r.T, "error", r.Finish(r.Context(), e), nil)
 }
 
-func (r rig) find(id string) queue.Job { return Must(r.Find(r.Context(), id)) }
+func (r rig) find(id string) backend.Job { return Must(r.Find(r.Context(), id)) }
 
 func (r rig) counts(depth, running, dead int) {
 	r.Helper()
@@ -64,14 +63,14 @@ func (r rig) counts(depth, running, dead int) {
 	Equal(r.T, "depth, running and dead", [3]int{c.Depth, c.Running, c.Dead}, [3]int{depth, running, dead})
 }
 
-func ids(jobs []queue.Job) (all string) {
+func ids(jobs []backend.Job) (all string) {
 	for _, job := range jobs {
 		all += job.ID
 	}
 	return all
 }
 
-var done, dead = queue.Ending{State: queue.StateDone}, queue.Ending{State: queue.StateDead, Error: "broken\x00"}
+var done, dead = backend.Ending{State: backend.StateDone}, backend.Ending{State: backend.StateDead, Error: "broken\x00"}
 
 func order(r rig) {
 	r.counts(0, 0, 0)
@@ -87,7 +86,7 @@ func order(r rig) {
 	r.end(jobs[0], done)
 	r.end(jobs[0], dead)
 	r.counts(2, 1, 0)
-	for id, want := range map[string]queue.State{"a": queue.StateDone, "b": queue.StateRunning, "c": queue.StateWaiting, "z": ""} {
+	for id, want := range map[string]backend.State{"a": backend.StateDone, "b": backend.StateRunning, "c": backend.StateWaiting, "z": ""} {
 		Equal(r.T, id, r.find(id).State, want)
 	}
 	Equal(r.T, "owner", r.find("c").Owner, "owner")
@@ -98,27 +97,27 @@ func order(r rig) {
 }
 
 func bounds(r rig) {
-	mine := func(s *queue.Submission) { s.Tenant, s.MaxPerTenant = "mine", 2 }
+	mine := func(s *backend.Submission) { s.Tenant, s.MaxPerTenant = "mine", 2 }
 	r.add("a", mine)
 	r.add("b", mine)
 	first := r.take(1)[0]
-	Equal(r.T, "over the tenant", r.add("c", mine).Refused, queue.BoundPerTenant)
-	Equal(r.T, "over the depth", r.add("c", func(s *queue.Submission) { s.MaxDepth = 2 }).Refused, queue.BoundDepth)
+	Equal(r.T, "over the tenant", r.add("c", mine).Refused, backend.BoundPerTenant)
+	Equal(r.T, "over the depth", r.add("c", func(s *backend.Submission) { s.MaxDepth = 2 }).Refused, backend.BoundDepth)
 	time.Sleep(2 * brief)
-	impatient := func(s *queue.Submission) { s.MaxAge = brief }
-	Equal(r.T, "over the age", r.add("c", impatient).Refused, queue.BoundAge)
+	impatient := func(s *backend.Submission) { s.MaxAge = brief }
+	Equal(r.T, "over the age", r.add("c", impatient).Refused, backend.BoundAge)
 	Equal(r.T, "a refused job", r.find("c").ID, "")
 	r.take(1)
 	r.end(first, dead)
-	Equal(r.T, "over the dead letters", r.add("c", func(s *queue.Submission) { s.MaxDead = 1 }).Refused, queue.BoundDead)
+	Equal(r.T, "over the dead letters", r.add("c", func(s *backend.Submission) { s.MaxDead = 1 }).Refused, backend.BoundDead)
 	Equal(r.T, "once one has ended and none waits", r.add("c", mine, impatient).ID, "c")
 }
 
 func repeats(r rig) {
-	again := func(s *queue.Submission) { s.Token, s.MaxDepth = "token", 1 }
+	again := func(s *backend.Submission) { s.Token, s.MaxDepth = "token", 1 }
 	r.add("a", again)
 	Equal(r.T, "a repeat into a full queue", r.add("b", again).ID, "a")
-	r.end(r.take(1)[0], queue.Ending{State: queue.StateDone, Retention: brief})
+	r.end(r.take(1)[0], backend.Ending{State: backend.StateDone, Retention: brief})
 	time.Sleep(2 * brief)
 	Equal(r.T, "a repeat past the retention", r.add("c", again).ID, "c")
 	r.end(r.take(1)[0], done)
@@ -129,15 +128,15 @@ func retries(r rig) {
 	r.add("a")
 	r.add("b")
 	jobs := r.take(2)
-	r.end(jobs[0], queue.Ending{State: queue.StateWaiting, Delay: time.Hour})
-	r.end(jobs[1], queue.Ending{State: queue.StateWaiting, Delay: brief, Error: "failed"})
+	r.end(jobs[0], backend.Ending{State: backend.StateWaiting, Delay: time.Hour})
+	r.end(jobs[1], backend.Ending{State: backend.StateWaiting, Delay: brief, Error: "failed"})
 	r.counts(2, 0, 0)
 	time.Sleep(2 * brief)
 	Equal(r.T, "a retry that is due has an age", Must(r.Stats(r.Context())).Oldest > 0, true)
 	jobs = r.take(2)
 	Equal(r.T, "the age of one that is not", Must(r.Stats(r.Context())).Oldest, 0)
 	Equal(r.T, "jobs due", ids(jobs), "b")
-	r.end(jobs[0], queue.Ending{State: queue.StateWaiting, Free: true})
+	r.end(jobs[0], backend.Ending{State: backend.StateWaiting, Free: true})
 	job := r.take(2)[0]
 	Equal(r.T, "attempts", job.Attempts, 2)
 	Equal(r.T, "last error", job.LastError, "failed")
@@ -148,7 +147,7 @@ func leases(r rig) {
 	r.add("a")
 	r.add("b")
 	old := r.take(2)
-	var taken []queue.Job
+	var taken []backend.Job
 	for _, wantDead := range []int{0, 1} {
 		time.Sleep(lease + brief)
 		Equal(r.T, "leases lost", len(Must(r.Extend(r.Context(), old[1:]))), 0)
@@ -158,11 +157,11 @@ func leases(r rig) {
 	}
 	Equal(r.T, "jobs taken again", ids(taken), "a")
 	Equal(r.T, "leases lost", strings.Join(Must(r.Extend(r.Context(), old)), ""), "a")
-	Equal(r.T, "last error", r.find("a").LastError, queue.WorkerLost)
+	Equal(r.T, "last error", r.find("a").LastError, backend.WorkerLost)
 }
 
 func deadLetters(r rig) {
-	mine := func(s *queue.Submission) { s.Tenant, s.MaxPerTenant, s.Token = "mine", 1, s.ID }
+	mine := func(s *backend.Submission) { s.Tenant, s.MaxPerTenant, s.Token = "mine", 1, s.ID }
 	for _, id := range []string{"d", "c", "b", "a"} {
 		r.add(id, mine)
 		r.end(r.take(1)[0], dead)
@@ -176,7 +175,7 @@ func deadLetters(r rig) {
 	Equal(r.T, "redriven, to the depth", Must(r.Redrive(r.Context(), []string{"a", "a", "b", "c"}, 2)), 2)
 	Equal(r.T, "purged, of jobs not dead", Must(r.Purge(r.Context(), []string{"a"})), 0)
 	r.counts(2, 0, 1)
-	Equal(r.T, "over the tenant", r.add("d", mine).Refused, queue.BoundPerTenant)
+	Equal(r.T, "over the tenant", r.add("d", mine).Refused, backend.BoundPerTenant)
 	job := r.take(1)[0]
 	Equal(r.T, "payload", string(job.Payload), "\x00\xffa")
 	Equal(r.T, "attempts", job.Attempts, 1)
@@ -185,15 +184,15 @@ func deadLetters(r rig) {
 func retention(r rig) {
 	for _, id := range []string{"a", "b", "c"} {
 		r.add(id)
-		r.end(r.take(1)[0], queue.Ending{State: queue.StateDone, MaxDone: 2})
+		r.end(r.take(1)[0], backend.Ending{State: backend.StateDone, MaxDone: 2})
 	}
-	Equal(r.T, "jobs remembered", ids([]queue.Job{r.find("a"), r.find("b"), r.find("c")}), "bc")
+	Equal(r.T, "jobs remembered", ids([]backend.Job{r.find("a"), r.find("b"), r.find("c")}), "bc")
 }
 
 func concurrency(r rig) {
 	var accepted atomic.Int64
 	Parallel(300, func(i int) {
-		if r.add(strconv.Itoa(i), func(s *queue.Submission) { s.MaxDepth = 100 }).Refused == 0 {
+		if r.add(strconv.Itoa(i), func(s *backend.Submission) { s.MaxDepth = 100 }).Refused == 0 {
 			accepted.Add(1)
 		}
 	})

@@ -9,7 +9,7 @@ import (
 
 	"github.com/scupper-go/scupper/internal/redistest"
 	. "github.com/scupper-go/scupper/internal/testkit"
-	"github.com/scupper-go/scupper/queue"
+	"github.com/scupper-go/scupper/queue/backend"
 )
 
 // The fixture is the DUMP of each key of a queue in format 1, from Redis 7.0. Never
@@ -22,19 +22,19 @@ func TestFormat1Opens(t *testing.T) {
 		Equal(t, "error", server.Do("restore", key, 0, dump).Err(), nil)
 	}
 	b := open(t, server.Client(), "fixture")
-	describe := func(jobs []queue.Job) (text string) {
+	describe := func(jobs []backend.Job) (text string) {
 		for _, job := range jobs {
 			text += fmt.Sprintf("%s %s %d %s %q; ", job.ID, job.Owner, job.Attempts, job.Payload, job.LastError)
 		}
 		return text
 	}
-	add := func(tenant, token string) queue.Admission {
-		return Must(b.Add(ctx, queue.Submission{ID: "new", Tenant: tenant, Token: token, MaxDepth: 9, MaxDead: 9, MaxPerTenant: 3, MaxAge: 1 << 62}))
+	add := func(tenant, token string) backend.Admission {
+		return Must(b.Add(ctx, backend.Submission{ID: "new", Tenant: tenant, Token: token, MaxDepth: 9, MaxDead: 9, MaxPerTenant: 3, MaxAge: 1 << 62}))
 	}
-	Equal(t, "done", Must(b.Find(ctx, "done")).State, queue.StateDone)
+	Equal(t, "done", Must(b.Find(ctx, "done")).State, backend.StateDone)
 	Equal(t, "repeat", add("", "token-waiting").ID, "waiting")
-	Equal(t, "tenant", add("tenant", "").Refused, queue.BoundPerTenant)
+	Equal(t, "tenant", add("tenant", "").Refused, backend.BoundPerTenant)
 	Equal(t, "dead", describe(Must(b.Dead(ctx, 0, 9))), `dead owner 1 for-dead "failed"; `)
 	Equal(t, "the rest", describe(Must(b.Take(ctx, 9, time.Millisecond, 5))),
-		`waiting owner 1 for-waiting ""; running owner 2 for-running "`+queue.WorkerLost+`"; delayed owner 2 for-delayed "failed"; `)
+		`waiting owner 1 for-waiting ""; running owner 2 for-running "`+backend.WorkerLost+`"; delayed owner 2 for-delayed "failed"; `)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/scupper-go/scupper/internal/redispipe"
-	"github.com/scupper-go/scupper/queue"
+	"github.com/scupper-go/scupper/queue/backend"
 )
 
 //go:embed *.lua
@@ -27,20 +27,20 @@ var addScript, takeScript, finishScript, manageScript = script("add"), script("t
 // An admission is a bound, three numbers, and an ID after its length, padded.
 const maxIDLength, admissionSize = 32, 1 + 3*8 + 1 + 32
 
-// Add implements [queue.Backend].
-func (b *Backend) Add(ctx context.Context, s queue.Submission) (queue.Admission, error) {
+// Add implements [backend.Backend].
+func (b *Backend) Add(ctx context.Context, s backend.Submission) (backend.Admission, error) {
 	if len(s.ID) > maxIDLength {
-		return queue.Admission{}, fmt.Errorf("redisqueue: an ID has %d bytes, must have at most %d", len(s.ID), maxIDLength)
+		return backend.Admission{}, fmt.Errorf("redisqueue: an ID has %d bytes, must have at most %d", len(s.ID), maxIDLength)
 	}
 	input := appendNumbers(make([]byte, 0, 192), len(s.Payload), s.MaxDepth, s.MaxPerTenant, s.MaxDead)
 	input = appendNumbers(input, s.MaxAge.Milliseconds())
 	input = appendTexts(input, s.ID, s.Owner, s.Tenant, s.Token)
 	output, err := b.merge(ctx, addScript, string(s.Payload), input, admissionSize)
 	if err != nil {
-		return queue.Admission{}, err
+		return backend.Admission{}, err
 	}
-	a := queue.Admission{
-		Refused: queue.Bound(output[0]), Depth: int(number(output[1:])),
+	a := backend.Admission{
+		Refused: backend.Bound(output[0]), Depth: int(number(output[1:])),
 		Oldest: time.Duration(number(output[9:])) * time.Millisecond, Finished: uint64(number(output[17:])),
 	}
 	if a.Refused == 0 {
@@ -49,13 +49,13 @@ func (b *Backend) Add(ctx context.Context, s queue.Submission) (queue.Admission,
 	return a, nil
 }
 
-// Take implements [queue.Backend].
-func (b *Backend) Take(ctx context.Context, n int, lease time.Duration, attempts int) ([]queue.Job, error) {
-	return jobsOf(b.run(ctx, takeScript, n, lease.Milliseconds(), attempts, queue.WorkerLost))
+// Take implements [backend.Backend].
+func (b *Backend) Take(ctx context.Context, n int, lease time.Duration, attempts int) ([]backend.Job, error) {
+	return jobsOf(b.run(ctx, takeScript, n, lease.Milliseconds(), attempts, backend.WorkerLost))
 }
 
-// Extend implements [queue.Backend].
-func (b *Backend) Extend(ctx context.Context, jobs []queue.Job) ([]string, error) {
+// Extend implements [backend.Backend].
+func (b *Backend) Extend(ctx context.Context, jobs []backend.Job) ([]string, error) {
 	args := []any{"extend"}
 	for _, job := range jobs {
 		args = append(args, job.ID, job.Delivery)
@@ -63,8 +63,8 @@ func (b *Backend) Extend(ctx context.Context, jobs []queue.Job) ([]string, error
 	return b.run(ctx, manageScript, args...).StringSlice()
 }
 
-// Finish implements [queue.Backend].
-func (b *Backend) Finish(ctx context.Context, e queue.Ending) error {
+// Finish implements [backend.Backend].
+func (b *Backend) Finish(ctx context.Context, e backend.Ending) error {
 	free := int64(0)
 	if e.Free {
 		free = 1
@@ -75,17 +75,17 @@ func (b *Backend) Finish(ctx context.Context, e queue.Ending) error {
 	return err
 }
 
-// Find implements [queue.Backend].
-func (b *Backend) Find(ctx context.Context, id string) (queue.Job, error) {
+// Find implements [backend.Backend].
+func (b *Backend) Find(ctx context.Context, id string) (backend.Job, error) {
 	jobs, err := jobsOf(b.run(ctx, manageScript, "find", id))
 	if len(jobs) == 0 {
-		return queue.Job{}, err
+		return backend.Job{}, err
 	}
 	return jobs[0], nil
 }
 
-// Dead implements [queue.Backend].
-func (b *Backend) Dead(ctx context.Context, skip, n int) ([]queue.Job, error) {
+// Dead implements [backend.Backend].
+func (b *Backend) Dead(ctx context.Context, skip, n int) ([]backend.Job, error) {
 	if n <= 0 { // to Redis, a last index of -1 means all
 		return nil, nil
 	}
@@ -93,12 +93,12 @@ func (b *Backend) Dead(ctx context.Context, skip, n int) ([]queue.Job, error) {
 	return jobsOf(b.run(ctx, manageScript, "dead", skip, skip+n-1))
 }
 
-// Redrive implements [queue.Backend].
+// Redrive implements [backend.Backend].
 func (b *Backend) Redrive(ctx context.Context, ids []string, maxDepth int) (int, error) {
 	return b.exhume(ctx, "redrive", ids, maxDepth)
 }
 
-// Purge implements [queue.Backend].
+// Purge implements [backend.Backend].
 func (b *Backend) Purge(ctx context.Context, ids []string) (int, error) {
 	return b.exhume(ctx, "purge", ids, 0)
 }
@@ -112,13 +112,13 @@ func (b *Backend) exhume(ctx context.Context, action string, ids []string, maxDe
 	return len(taken), err
 }
 
-// Stats implements [queue.Backend].
-func (b *Backend) Stats(ctx context.Context) (queue.Stats, error) {
+// Stats implements [backend.Backend].
+func (b *Backend) Stats(ctx context.Context) (backend.Stats, error) {
 	n, err := b.run(ctx, manageScript, "counts").Int64Slice()
 	if err != nil {
-		return queue.Stats{}, err
+		return backend.Stats{}, err
 	}
-	return queue.Stats{Depth: int(n[0]), Running: int(n[1]), Dead: int(n[2]), Oldest: time.Duration(n[3]) * time.Millisecond}, nil
+	return backend.Stats{Depth: int(n[0]), Running: int(n[1]), Dead: int(n[2]), Oldest: time.Duration(n[3]) * time.Millisecond}, nil
 }
 
 // run returns a reply that holds the call's error, if there was one.

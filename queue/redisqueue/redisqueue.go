@@ -1,8 +1,3 @@
-// Package redisqueue is a [queue.Backend] on Redis Streams, shared by a fleet.
-//
-// It works on any go-redis UniversalClient: standalone, Sentinel or Cluster, where a
-// queue lives in one slot. An accepted job survives what Redis does, so the server
-// needs "appendonly yes" and "maxmemory-policy noeviction".
 package redisqueue
 
 import (
@@ -16,7 +11,7 @@ import (
 
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/redispipe"
-	"github.com/scupper-go/scupper/queue"
+	"github.com/scupper-go/scupper/queue/backend"
 )
 
 // Config configures a [Backend]. Only Name is required.
@@ -40,7 +35,7 @@ type Backend struct {
 	keys []string
 }
 
-var _ queue.Backend = (*Backend)(nil)
+var _ backend.Backend = (*Backend)(nil)
 
 // New returns a backend that uses client. It does not wait for Redis. Call Close when
 // done, before closing client.

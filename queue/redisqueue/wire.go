@@ -7,7 +7,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/scupper-go/scupper/queue"
+	"github.com/scupper-go/scupper/queue/backend"
 )
 
 // appendNumbers writes doubles, which are Lua's numbers.
@@ -29,19 +29,19 @@ func appendTexts(b []byte, texts ...string) []byte {
 func number(s string) float64 { return math.Float64frombits(binary.LittleEndian.Uint64([]byte(s[:8]))) }
 
 var (
-	stateCodes = map[queue.State]string{queue.StateWaiting: "w", queue.StateDone: "d", queue.StateDead: "x"}
-	states     = map[string]queue.State{"w": queue.StateWaiting, "r": queue.StateRunning, "d": queue.StateDone, "x": queue.StateDead}
+	stateCodes = map[backend.State]string{backend.StateWaiting: "w", backend.StateDone: "d", backend.StateDead: "x"}
+	states     = map[string]backend.State{"w": backend.StateWaiting, "r": backend.StateRunning, "d": backend.StateDone, "x": backend.StateDead}
 )
 
 // jobsOf reads the rows that common.lua makes.
-func jobsOf(reply *redis.Cmd) ([]queue.Job, error) {
+func jobsOf(reply *redis.Cmd) ([]backend.Job, error) {
 	rows, err := reply.Slice()
-	jobs := make([]queue.Job, 0, len(rows))
+	jobs := make([]backend.Job, 0, len(rows))
 	for _, row := range rows {
 		fields, _ := row.([]any)
 		text := func(i int) string { s, _ := fields[i].(string); return s }
 		integer := func(i int) int64 { n, _ := fields[i].(int64); return n }
-		job := queue.Job{
+		job := backend.Job{
 			ID: text(0), State: states[text(1)], Attempts: int(integer(2)), Delivery: int(integer(3)),
 			Created: time.UnixMilli(integer(4)), Owner: text(5), LastError: text(6),
 		}

@@ -1,4 +1,4 @@
-package queue
+package backend
 
 import (
 	"context"
@@ -96,10 +96,10 @@ type Bound uint8
 
 // The bounds, in the order checked.
 const (
-	BoundPerTenant Bound = iota + 1
-	BoundDepth
-	BoundAge
-	BoundDead
+	BoundPerTenant Bound = iota + 1 // the tenant has MaxPerTenant jobs waiting or running
+	BoundDepth                      // the queue has MaxDepth jobs waiting or running
+	BoundAge                        // the next job to run has waited longer than MaxAge
+	BoundDead                       // there are MaxDead dead letters
 )
 
 // Ending is how an attempt ended.

@@ -1,0 +1,2 @@
+// Package queuetest checks that a backend keeps the contract of [backend.Backend].
+package queuetest

@@ -1,0 +1,2 @@
+// Package storetest checks that a backend keeps the contract of [store.Store].
+package storetest
