@@ -48,8 +48,9 @@ type Drainer struct {
 	ending  context.Context // done when the delay is over
 	end     context.CancelFunc
 
-	active  atomic.Int64  // requests in flight
-	idle    chan struct{} // closed once there are none after the delay
+	// active counts the requests in flight, and one more until the delay is over.
+	active  atomic.Int64
+	idle    chan struct{}
 	setIdle func()
 }
 
@@ -69,6 +70,7 @@ func NewDrainer(config DrainerConfig) (*Drainer, error) {
 	d := &Drainer{base: base, config: config, idle: make(chan struct{})}
 	d.ending, d.end = context.WithCancel(context.Background())
 	d.setIdle = sync.OnceFunc(func() { close(d.idle) })
+	d.active.Store(1)
 	return d, nil
 }
 
@@ -90,6 +92,9 @@ type DrainerStats struct {
 // Stats returns the drainer's current figures.
 func (d *Drainer) Stats() DrainerStats {
 	stats := DrainerStats{Name: d.base.Name, Shadow: d.base.Shadow(), Draining: d.unready.Load(), InFlight: int(d.active.Load())}
+	if d.ending.Err() == nil {
+		stats.InFlight--
+	}
 	_, stats.Refused, stats.ShadowRefused = d.counts.Totals()
 	return stats
 }
@@ -145,7 +150,7 @@ func (d *Drainer) rejection() *scupper.Rejection {
 }
 
 func (d *Drainer) leave() {
-	if d.active.Add(-1) == 0 && d.ending.Err() != nil {
+	if d.active.Add(-1) == 0 {
 		d.setIdle()
 	}
 }
@@ -158,9 +163,7 @@ func (d *Drainer) Shutdown(ctx context.Context, servers ...*http.Server) (err er
 		d.base.Emit(scupper.Event{Kind: scupper.EventStateChanged, From: scupper.StateNormal, To: scupper.StateDraining})
 		_ = guard.Sleep(ctx, d.config.Delay) // ctx is checked below
 		d.end()
-		if d.active.Load() == 0 {
-			d.setIdle()
-		}
+		d.leave()
 	}
 	select {
 	case <-d.idle:
