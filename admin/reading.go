@@ -45,7 +45,7 @@ func describe(guard Guard) (kind string, read func() reading) {
 	case *ratelimit.Limiter:
 		return "ratelimit", unlessNil(g, func() reading {
 			s := g.Stats()
-			r := counted(s.Name, s.Shadow, s.Admitted, s.Refused+s.ShadowRefused, s.Fallback, scupper.StateFallback)
+			r := counted(s.Name, s.Shadow, s.Admitted, s.Refused+s.ShadowRefused, s.InFallback, scupper.StateFallback)
 			r.Limits = s.Limits
 			return r
 		})

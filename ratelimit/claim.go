@@ -23,7 +23,8 @@ type Claim struct {
 	// ignores it.
 	Key string
 
-	// Cost is the number of tokens. Zero means 1.
+	// Cost is the number of tokens. Zero costs 1, unlike a zero from Rule.Cost, which
+	// is free. To take nothing, use [Limiter.Peek].
 	Cost int
 
 	// Limit stands in for the rule's LimitFor. Zero means the rule's Limit.

@@ -75,7 +75,8 @@ type Rule struct {
 
 	// Routes confines the rule to these patterns, as Config.Route gives them. One
 	// without a method matches every method. The routes share each key's bucket.
-	// Empty means all routes.
+	// Empty means all routes. Only a pattern's syntax is checked, so one that names
+	// no route limits nothing.
 	Routes []string
 
 	// When confines the rule to the requests for which it returns true.

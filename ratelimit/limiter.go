@@ -144,24 +144,27 @@ type Stats struct {
 	// Limits is each rule's Limit, by name.
 	Limits map[string]Limit
 
-	// StoreErrors counts the calls to the Store that failed. Fallback is true from
+	// StoreErrors counts the calls to the Store that failed. InFallback is true from
 	// such a failure until a call succeeds a second or more after the last.
 	StoreErrors uint64
-	Fallback    bool
+	InFallback  bool
 
-	// Memory describes the limiter's private store.
-	Memory store.MemoryStats
+	// Keys is the number of buckets in this process's memory, and Evictions counts those
+	// dropped at the cap while still in debt. With a Store, they are the fallback's.
+	Keys      int
+	Evictions uint64
 }
 
 // Stats returns the limiter's current figures.
 func (l *Limiter) Stats() Stats {
+	memory := l.local.Stats()
 	stats := Stats{
 		Name: l.base.Name, Shadow: l.base.Shadow(), Limits: make(map[string]Limit, len(l.rules)),
-		StoreErrors: l.outage.Errors(), Fallback: l.outage.Active(), Memory: l.local.Stats(),
+		StoreErrors: l.outage.Errors(), InFallback: l.outage.Active(), Keys: memory.Keys, Evictions: memory.Evictions,
 	}
 	stats.Admitted, stats.Refused, stats.ShadowRefused = l.counts.Totals()
 	if l.plain != nil {
-		stats.Admitted += stats.Memory.Paid
+		stats.Admitted += memory.Paid
 	}
 	for name, r := range l.rules {
 		stats.Limits[name] = r.own.Load().Limit

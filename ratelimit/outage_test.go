@@ -104,7 +104,7 @@ func TestFallbackRateIsDividedAndItsStateReported(t *testing.T) {
 		shared.down = true
 		expect(t, h, "200", "GET /")
 		Equal(t, "Retry-After", Serve(h, Request("GET /")).Header().Get("Retry-After"), "4")
-		Equal(t, "in fallback", l.Stats().Fallback, true)
+		Equal(t, "in fallback", l.Stats().InFallback, true)
 		shared.down = false
 		expect(t, h, "429", "GET /")
 		Equal(t, "states just after", events.States(), "fallback")
@@ -133,12 +133,12 @@ func TestFleetThroughARealOutage(t *testing.T) {
 	}
 	time.Sleep(1100 * time.Millisecond) // past the time for which a refusal is normally kept
 	expect(t, fleet[0].Handler(OK), "429", "GET /", "User", "flood")
-	Equal(t, "still in fallback", fleet[0].Stats().Fallback, true)
+	Equal(t, "still in fallback", fleet[0].Stats().InFallback, true)
 
 	server.Restart()
 	Eventually(t, "the limiter is back on Redis", func() bool {
 		_ = fleet[0].Allow(t.Context(), ratelimit.Claim{Key: time.Now().String()})
-		return !fleet[0].Stats().Fallback
+		return !fleet[0].Stats().InFallback
 	})
 	expect(t, fleet[0].Handler(OK), "200 200 200 200 200 200 429", "GET /", "User", "bo")
 }

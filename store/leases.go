@@ -9,13 +9,9 @@ import (
 
 // Leases keeps pools of slots that expire, so a crashed holder frees its own.
 type Leases interface {
-	// Hold takes a slot if fewer than Slots are held. Holding again extends the
-	// holder's slot and does not take another.
+	// Hold takes a slot if fewer than Slots are held. Holding again renews the
+	// holder's slot, to TTL from now, and does not take another.
 	Hold(ctx context.Context, lease Lease) (Occupancy, error)
-
-	// Renew extends the holder's slot to TTL from now. It reports false if the
-	// slot has expired or been released.
-	Renew(ctx context.Context, lease Lease) (bool, error)
 
 	// Release frees the holder's slot, if it has one.
 	Release(ctx context.Context, lease Lease) error
@@ -38,16 +34,15 @@ type Lease struct {
 
 // Occupancy describes a pool after a call to Hold.
 type Occupancy struct {
-	Held       bool          // the holder has a slot
-	InUse      int           // slots held, the holder's included
-	NextExpiry time.Duration // until the first of them expires
+	Held  bool // the holder has a slot
+	InUse int  // slots held, the holder's included
 }
 
 // MaxTTL is the longest life of a lease or a switch.
 const MaxTTL = 366 * 24 * time.Hour
 
-// Check reports a lease that no store accepts. It is for backends.
-func (l Lease) Check() error {
+// CheckLease reports a lease that no store accepts. It is for backends.
+func CheckLease(l Lease) error {
 	switch {
 	case l.Holder == "":
 		return errors.New("store: Lease.Holder is empty")

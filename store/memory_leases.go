@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math"
 	"sync"
 	"time"
 )
@@ -24,7 +23,7 @@ type leasePool map[string]time.Duration
 
 // Hold implements [Leases]. It returns [ErrFull] if MaxKeys slots are held.
 func (m *Memory) Hold(_ context.Context, lease Lease) (Occupancy, error) {
-	if err := lease.Check(); err != nil {
+	if err := CheckLease(lease); err != nil {
 		return Occupancy{}, err
 	}
 	id, t := m.id(lease.Name, lease.Key), &m.leases
@@ -37,11 +36,11 @@ func (m *Memory) Hold(_ context.Context, lease Lease) (Occupancy, error) {
 			t.expire(other, now)
 		}
 	}
-	first := t.expire(id, now)
+	t.expire(id, now)
 	pool := t.pools[id]
 	if _, again := pool[lease.Holder]; !again {
 		if len(pool) >= lease.Slots {
-			return Occupancy{InUse: len(pool), NextExpiry: first - now}, nil
+			return Occupancy{InUse: len(pool)}, nil
 		}
 		if t.held >= t.max {
 			return Occupancy{}, fmt.Errorf("%w: %d leases are held", ErrFull, t.held)
@@ -53,28 +52,12 @@ func (m *Memory) Hold(_ context.Context, lease Lease) (Occupancy, error) {
 		t.held++
 	}
 	pool[lease.Holder] = now + lease.TTL
-	return Occupancy{Held: true, InUse: len(pool), NextExpiry: t.expire(id, now) - now}, nil
-}
-
-// Renew implements [Leases].
-func (m *Memory) Renew(_ context.Context, lease Lease) (bool, error) {
-	if err := lease.Check(); err != nil {
-		return false, err
-	}
-	t := &m.leases
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	now, pool := m.now(), t.pools[m.id(lease.Name, lease.Key)]
-	if pool[lease.Holder] <= now {
-		return false, nil
-	}
-	pool[lease.Holder] = now + lease.TTL
-	return true, nil
+	return Occupancy{Held: true, InUse: len(pool)}, nil
 }
 
 // Release implements [Leases].
 func (m *Memory) Release(_ context.Context, lease Lease) error {
-	if err := lease.Check(); err != nil {
+	if err := CheckLease(lease); err != nil {
 		return err
 	}
 	id, t := m.id(lease.Name, lease.Key), &m.leases
@@ -87,19 +70,13 @@ func (m *Memory) Release(_ context.Context, lease Lease) error {
 	return nil
 }
 
-// expire frees a pool's expired slots, and returns when the next one expires.
-func (t *leaseTable) expire(id uint64, now time.Duration) time.Duration {
-	pool, first := t.pools[id], time.Duration(math.MaxInt64)
+// expire frees a pool's expired slots.
+func (t *leaseTable) expire(id uint64, now time.Duration) {
+	pool := t.pools[id]
 	t.held -= len(pool)
-	maps.DeleteFunc(pool, func(_ string, expires time.Duration) bool {
-		if expires > now {
-			first = min(first, expires)
-		}
-		return expires <= now
-	})
+	maps.DeleteFunc(pool, func(_ string, expires time.Duration) bool { return expires <= now })
 	t.held += len(pool)
 	if len(pool) == 0 {
 		delete(t.pools, id)
 	}
-	return first
 }

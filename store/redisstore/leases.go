@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -22,12 +21,6 @@ func (s *Store) Hold(ctx context.Context, lease store.Lease) (store.Occupancy, e
 	return s.lease(ctx, "hold", lease)
 }
 
-// Renew implements [store.Leases].
-func (s *Store) Renew(ctx context.Context, lease store.Lease) (bool, error) {
-	pool, err := s.lease(ctx, "renew", lease)
-	return pool.Held, err
-}
-
 // Release implements [store.Leases].
 func (s *Store) Release(ctx context.Context, lease store.Lease) error {
 	_, err := s.lease(ctx, "release", lease)
@@ -35,7 +28,7 @@ func (s *Store) Release(ctx context.Context, lease store.Lease) error {
 }
 
 func (s *Store) lease(ctx context.Context, action string, lease store.Lease) (store.Occupancy, error) {
-	if err := lease.Check(); err != nil {
+	if err := store.CheckLease(lease); err != nil {
 		return store.Occupancy{}, err
 	}
 	return occupancy(s.run(ctx, leasesScript, s.key(leaseKey, lease.Name, lease.Key), action, lease.Holder, lease.Slots, milliseconds(lease.TTL)))
@@ -46,8 +39,8 @@ func occupancy(reply *redis.Cmd, err error) (store.Occupancy, error) {
 		return store.Occupancy{}, err
 	}
 	numbers, err := reply.Int64Slice()
-	if err != nil || len(numbers) != 3 {
+	if err != nil || len(numbers) != 2 {
 		return store.Occupancy{}, fmt.Errorf("redisstore: unexpected reply %v", reply.Val())
 	}
-	return store.Occupancy{Held: numbers[0] == 1, InUse: int(numbers[1]), NextExpiry: time.Duration(numbers[2]) * time.Millisecond}, nil
+	return store.Occupancy{Held: numbers[0] == 1, InUse: int(numbers[1])}, nil
 }

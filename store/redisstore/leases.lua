@@ -1,8 +1,8 @@
--- Holds, renews or releases one slot of a pool.
+-- Holds or releases one slot of a pool.
 --
 -- KEYS[1]  a sorted set of holders, scored by their expiry in milliseconds
--- ARGV     'hold', 'renew' or 'release'; the holder; slots; TTL in milliseconds
--- Returns  1 if the holder has a slot; slots in use; milliseconds until one expires
+-- ARGV     'hold' or 'release'; the holder; slots; TTL in milliseconds
+-- Returns  1 if the holder has a slot; slots in use
 local pool, action, holder = KEYS[1], ARGV[1], ARGV[2]
 
 local time = redis.call('TIME')
@@ -11,12 +11,12 @@ redis.call('ZREMRANGEBYSCORE', pool, '-inf', now)
 
 if action == 'release' then
   redis.call('ZREM', pool, holder)
-  return {0, 0, 0}
+  return {0, 0}
 end
 
 local held = redis.call('ZSCORE', pool, holder) ~= false
 local in_use = redis.call('ZCARD', pool)
-if not held and action == 'hold' and in_use < tonumber(ARGV[3]) then
+if not held and in_use < tonumber(ARGV[3]) then
   held, in_use = true, in_use + 1
 end
 if held then
@@ -24,5 +24,4 @@ if held then
   redis.call('PEXPIRE', pool, redis.call('ZRANGE', pool, -1, -1, 'WITHSCORES')[2] - now)
 end
 
-local soonest = redis.call('ZRANGE', pool, 0, 0, 'WITHSCORES')[2]
-return {held and 1 or 0, in_use, soonest and soonest - now or 0}
+return {held and 1 or 0, in_use}

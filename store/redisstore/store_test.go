@@ -242,6 +242,8 @@ func TestOpensFormatOne(t *testing.T) {
 
 	s := open(t, server.Client(), Config{})
 	Equal(t, "tokens", remaining(s, "k", 5), 2)
-	Equal(t, "renewed", Must(s.Renew(t.Context(), store.Lease{Name: "test", Key: "k", Holder: "holder", Slots: 1, TTL: time.Hour})), true)
+	for holder, held := range map[string]bool{"holder": true, "another": false} {
+		Equal(t, holder, Must(s.Hold(t.Context(), store.Lease{Name: "test", Key: "k", Holder: holder, Slots: 1, TTL: time.Hour})).Held, held)
+	}
 	Eventually(t, "the switch is seen", func() bool { return s.Snapshot()["level"].Value == "read only" })
 }

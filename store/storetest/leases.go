@@ -21,21 +21,13 @@ func lease(holder string, slots int, ttl time.Duration) store.Lease {
 	return store.Lease{Name: "test", Key: "k", Holder: holder, Slots: slots, TTL: ttl}
 }
 
-func hold(t *testing.T, s store.Store, l store.Lease, held bool, inUse int) store.Occupancy {
+func hold(t *testing.T, s store.Store, l store.Lease, held bool, inUse int) {
 	t.Helper()
 	pool, err := s.Hold(t.Context(), l)
 	check(t, err)
 	if pool.Held != held || pool.InUse != inUse {
 		t.Fatalf("Hold(%+v) = %+v, want Held %v and InUse %d", l, pool, held, inUse)
 	}
-	return pool
-}
-
-func renew(t *testing.T, s store.Store, l store.Lease, want bool) {
-	t.Helper()
-	renewed, err := s.Renew(t.Context(), l)
-	check(t, err)
-	testkit.Equal(t, "Renew of "+l.Holder, renewed, want)
 }
 
 func holdAndRelease(t *testing.T, s store.Store) {
@@ -43,8 +35,7 @@ func holdAndRelease(t *testing.T, s store.Store) {
 	hold(t, s, a, true, 1)
 	hold(t, s, a, true, 1)
 	hold(t, s, b, true, 2)
-	nearly(t, "NextExpiry", hold(t, s, c, false, 2).NextExpiry, time.Hour)
-	renew(t, s, c, false)
+	hold(t, s, c, false, 2)
 
 	elsewhere := c
 	elsewhere.Key = "other"
@@ -52,18 +43,18 @@ func holdAndRelease(t *testing.T, s store.Store) {
 
 	check(t, s.Release(t.Context(), a))
 	check(t, s.Release(t.Context(), a))
-	renew(t, s, a, false)
 	hold(t, s, c, true, 2)
+	hold(t, s, a, false, 2)
 }
 
 func leaseExpiry(t *testing.T, s store.Store) {
 	hold(t, s, lease("crashed", 2, time.Hour), true, 1)
-	hold(t, s, lease("alive", 2, time.Minute), true, 2)
-	renew(t, s, lease("alive", 2, 3*time.Hour), true)
-	renew(t, s, lease("crashed", 2, 20*time.Millisecond), true)
-	time.Sleep(25 * time.Millisecond)
-	renew(t, s, lease("crashed", 2, time.Hour), false)
-	nearly(t, "NextExpiry", hold(t, s, lease("next", 2, 4*time.Hour), true, 2).NextExpiry, 3*time.Hour)
+	hold(t, s, lease("alive", 2, 200*time.Millisecond), true, 2)
+	hold(t, s, lease("alive", 2, time.Hour), true, 2)
+	hold(t, s, lease("crashed", 2, 20*time.Millisecond), true, 2)
+	time.Sleep(210 * time.Millisecond)
+	hold(t, s, lease("next", 2, time.Hour), true, 2)
+	hold(t, s, lease("crashed", 2, time.Hour), false, 2)
 }
 
 func concurrentHolds(t *testing.T, s store.Store) {
