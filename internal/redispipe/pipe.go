@@ -1,7 +1,8 @@
 // Package redispipe runs Lua scripts on a caller's go-redis client, with promises
 // that the client's default options do not make:
 //
-//   - A call returns within the timeout, even if Redis hangs.
+//   - A call returns within the timeout, even if Redis hangs. A process that is
+//     short of CPU, and so may only have left the reply unread, gets up to five more.
 //   - A script never runs twice for one call.
 //   - Concurrent calls share round trips, and a lone call waits for none.
 //   - Once a server has failed, calls to it fail at once until it works again.

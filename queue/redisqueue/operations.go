@@ -69,7 +69,7 @@ func (b *Backend) Finish(ctx context.Context, e backend.Ending) error {
 	if e.Free {
 		free = 1
 	}
-	delay := (e.Delay + time.Millisecond - 1).Milliseconds()
+	delay := redispipe.Milliseconds(e.Delay)
 	input := appendNumbers(make([]byte, 0, 128), int64(e.Delivery), delay, e.Retention.Milliseconds(), int64(e.MaxDone), free)
 	_, err := b.merge(ctx, finishScript, "", appendTexts(input, stateCodes[e.State], e.ID, e.Error[:min(len(e.Error), math.MaxUint16)]), 1)
 	return err

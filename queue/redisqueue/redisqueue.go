@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -22,7 +21,8 @@ type Config struct {
 	// Prefix begins every key. Empty means "scupper". It may not contain braces.
 	Prefix string
 
-	// Timeout bounds each operation. Zero means 2 seconds, which allows for a disk.
+	// Timeout bounds each operation. Zero means 2 seconds, which allows for a disk. A
+	// process that is short of CPU when it runs out extends it, up to five times.
 	Timeout time.Duration
 }
 
@@ -40,19 +40,17 @@ var _ backend.Backend = (*Backend)(nil)
 // New returns a backend that uses client. It does not wait for Redis. Call Close when
 // done, before closing client.
 func New(client redis.UniversalClient, config Config) (*Backend, error) {
-	prefix, timeout := cmp.Or(strings.TrimSuffix(config.Prefix, ":"), "scupper"), cmp.Or(config.Timeout, 2*time.Second)
 	if err := guard.CheckName(config.Name); err != nil {
 		return nil, fmt.Errorf("redisqueue: Config.Name: %w", err)
 	}
-	switch {
-	case client == nil:
+	if client == nil {
 		return nil, errors.New("redisqueue: client is nil")
-	case strings.ContainsAny(prefix, "{}"):
-		return nil, fmt.Errorf("redisqueue: Config.Prefix %q must not have a brace", prefix)
-	case timeout < time.Millisecond:
-		return nil, fmt.Errorf("redisqueue: Config.Timeout is %v, must be at least 1ms", timeout)
 	}
-	prefix += ":" + formatVersion + ":"
+	timeout := cmp.Or(config.Timeout, 2*time.Second)
+	prefix, err := redispipe.KeyPrefix(config.Prefix, formatVersion)
+	if err = cmp.Or(err, redispipe.CheckTimeout(timeout)); err != nil {
+		return nil, fmt.Errorf("redisqueue: %w", err)
+	}
 	// A full server refuses new jobs, but is no outage: it can still drain.
 	b := &Backend{pipe: redispipe.New(client, timeout, prefix, "OOM")}
 	for _, part := range []string{"stream", "jobs", "delayed", "dead", "done", "tally"} {

@@ -1,10 +1,7 @@
 package redisstore
 
 import (
-	"cmp"
-	"fmt"
 	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/scupper-go/scupper"
@@ -19,7 +16,8 @@ type Config struct {
 	// share a server. Empty means "scupper". It may not contain braces.
 	Prefix string
 
-	// Timeout bounds each operation, queueing included. Zero means 100 ms.
+	// Timeout bounds each operation, queueing included. Zero means 100 ms. A process
+	// that is short of CPU when it runs out extends it, up to five times.
 	Timeout time.Duration
 
 	// Observer receives an event for each operation that goes to Redis, and when
@@ -28,16 +26,4 @@ type Config struct {
 
 	// Logger is told when an outage starts or ends. Nil means [slog.Default].
 	Logger *slog.Logger
-}
-
-func (c Config) withDefaults() (Config, error) {
-	c.Prefix = cmp.Or(strings.TrimSuffix(c.Prefix, ":"), "scupper")
-	c.Timeout = cmp.Or(c.Timeout, 100*time.Millisecond)
-	if strings.ContainsAny(c.Prefix, "{}") {
-		return c, fmt.Errorf("redisstore: Config.Prefix %q has a brace, which would put every key in one cluster slot", c.Prefix)
-	}
-	if c.Timeout < time.Millisecond {
-		return c, fmt.Errorf("redisstore: Config.Timeout is %v, must be at least 1ms", c.Timeout)
-	}
-	return c, nil
 }

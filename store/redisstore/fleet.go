@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/scupper-go/scupper/internal/redispipe"
 	"github.com/scupper-go/scupper/store"
 )
 
@@ -80,5 +81,5 @@ func (s *Store) leaveGroups() {
 
 func (s *Store) membership(ctx context.Context, action, name string) (store.Occupancy, error) {
 	keys := []string{s.key(fleetKey, name, name)}
-	return occupancy(s.pipe.Run(ctx, leasesScript, keys, action, s.fleet.member, math.MaxInt32, milliseconds(memberLife)))
+	return occupancy(s.pipe.Run(ctx, leasesScript, keys, action, s.fleet.member, math.MaxInt32, redispipe.Milliseconds(memberLife)))
 }

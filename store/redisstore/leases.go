@@ -31,7 +31,7 @@ func (s *Store) lease(ctx context.Context, action string, lease store.Lease) (st
 	if err := store.CheckLease(lease); err != nil {
 		return store.Occupancy{}, err
 	}
-	return occupancy(s.run(ctx, leasesScript, s.key(leaseKey, lease.Name, lease.Key), action, lease.Holder, lease.Slots, milliseconds(lease.TTL)))
+	return occupancy(s.run(ctx, leasesScript, s.key(leaseKey, lease.Name, lease.Key), action, lease.Holder, lease.Slots, redispipe.Milliseconds(lease.TTL)))
 }
 
 func occupancy(reply *redis.Cmd, err error) (store.Occupancy, error) {

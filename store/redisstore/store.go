@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,9 +47,10 @@ func New(client redis.UniversalClient, config Config) (*Store, error) {
 	if client == nil {
 		return nil, errors.New("redisstore: client is nil")
 	}
-	config, err := config.withDefaults()
-	if err != nil {
-		return nil, err
+	config.Timeout = cmp.Or(config.Timeout, 100*time.Millisecond)
+	prefix, err := redispipe.KeyPrefix(config.Prefix, formatVersion)
+	if err = cmp.Or(err, redispipe.CheckTimeout(config.Timeout)); err != nil {
+		return nil, fmt.Errorf("redisstore: %w", err)
 	}
 	base, err := guard.New("redis", config.Name, false, scupper.Options{Observer: config.Observer})
 	if err != nil {
@@ -57,7 +59,7 @@ func New(client redis.UniversalClient, config Config) (*Store, error) {
 	s := &Store{
 		base:     base,
 		config:   config,
-		prefix:   config.Prefix + ":" + formatVersion + ":",
+		prefix:   prefix,
 		start:    time.Now(),
 		refusals: newRefusals(),
 		fleet:    newFleet(),
@@ -121,6 +123,3 @@ func (s *Store) finish(ctx context.Context, began time.Duration, err error) erro
 }
 
 func (s *Store) now() time.Duration { return time.Since(s.start) }
-
-// milliseconds rounds d up, since Redis takes an expiry of zero to mean "now".
-func milliseconds(d time.Duration) int64 { return int64((d + time.Millisecond - 1) / time.Millisecond) }

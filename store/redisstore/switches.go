@@ -28,7 +28,7 @@ func (s *Store) Put(ctx context.Context, name, value string, ttl time.Duration) 
 	if err := store.CheckSwitch(name, value, ttl); err != nil {
 		return store.Switch{}, err
 	}
-	reply, err := s.run(ctx, switchesScript, s.switchesKey(), store.MaxSwitches, name, value, milliseconds(ttl), milliseconds(ttl), 0)
+	reply, err := s.run(ctx, switchesScript, s.switchesKey(), store.MaxSwitches, name, value, redispipe.Milliseconds(ttl), redispipe.Milliseconds(ttl), 0)
 	if err != nil {
 		return store.Switch{}, err
 	}
