@@ -80,6 +80,19 @@ func TestAFullServerRefusesJobsButDrainsEvenAfterARestart(t *testing.T) {
 	Must(q.Enqueue(t.Context(), queue.Work{}))
 }
 
+func TestTheQueueMarksItsBackendsErrors(t *testing.T) {
+	b, ctx := open(t, redistest.Start(t).Client(), "q"), t.Context()
+	q := Must(queue.New(queue.Config{Backend: b}))
+	id := Must(q.Enqueue(ctx, queue.Work{}))
+	Equal(t, "error", b.Close(), nil)
+	check := func(_ any, err error) { t.Helper(); ErrorNames(t, err, "queue: redisqueue: ") }
+	check(q.Stats(ctx))
+	check(q.Status(ctx, "", id))
+	check(q.DeadLetters(ctx, 0, 1))
+	check(q.Redrive(ctx, id))
+	check(q.Purge(ctx, id))
+}
+
 func TestBadConfigurationNamesTheField(t *testing.T) {
 	client := redis.NewClient(&redis.Options{Addr: "127.0.0.1:" + strconv.Itoa(FreePort(t))})
 	defer client.Close()
