@@ -27,7 +27,7 @@ type exports struct {
 const exportTime = 500 * time.Millisecond
 
 func newExports(config Config, g *guards, registry prometheus.Registerer, db *database) (*exports, error) {
-	backend, release := queue.Backend(queue.NewMemory()), func() error { return nil }
+	backend, release := queue.NewMemory(), func() error { return nil }
 	if config.Redis != nil {
 		shared, err := redisqueue.New(config.Redis, redisqueue.Config{Name: "exports", Prefix: "shop"})
 		if err != nil {
