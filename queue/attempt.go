@@ -13,6 +13,7 @@ import (
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/backoff"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/queue/backend"
 )
 
 // Permanent marks an error that no retry can mend: the job becomes a dead letter at
@@ -52,7 +53,7 @@ func (w *workers) start(job Job) {
 	w.mu.Unlock()
 
 	go func() {
-		ctx, cancel := context.WithTimeoutCause(ctx, w.config.JobTimeout, errTimeout)
+		ctx, cancel := context.WithTimeoutCause(ctx, w.config.AttemptTimeout, errTimeout)
 		defer cancel()
 		defer context.AfterFunc(ctx, func() { w.abandon(a, context.Cause(ctx)) })()
 
@@ -132,9 +133,9 @@ const (
 	outcomeHandedBack = "handed_back"
 )
 
-func (w *workers) ending(job Job, err error) (Ending, string) {
+func (w *workers) ending(job Job, err error) (backend.Ending, string) {
 	c := &w.config
-	e := Ending{ID: job.ID, Delivery: job.Delivery, State: StateWaiting, Retention: c.Retention, MaxDone: c.MaxDone}
+	e := backend.Ending{ID: job.ID, Delivery: job.Delivery, State: StateWaiting, Retention: c.Retention, MaxDone: c.MaxDone}
 	if err == nil {
 		e.State = StateDone
 		return e, outcomeDone
@@ -164,5 +165,6 @@ func waitingMends(rej *scupper.Rejection) bool {
 	if rej.Reason == scupper.ReasonDeadline {
 		return false
 	}
-	return rej.RetryAfter > 0 || cmp.Or(rej.Status, rej.Reason.Status()) != http.StatusTooManyRequests
+	// Not rej.Status: a transport makes that 503 whatever the reason.
+	return rej.RetryAfter > 0 || rej.Reason.Status() != http.StatusTooManyRequests
 }

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
-
-	"github.com/scupper-go/scupper/internal/guard"
 )
 
 const (
@@ -36,7 +34,7 @@ const (
 // *[scupper.Rejection] that waiting can mend, the attempt is not counted and Run pauses.
 func (q *Queue) Run(ctx context.Context, work func(context.Context, Job) error) {
 	w := &workers{
-		Queue: q, work: work, outage: guard.NewOutage(q.base, nil, 0), freed: make(chan struct{}, 1),
+		Queue: q, work: work, freed: make(chan struct{}, 1),
 		running: map[*attempt]struct{}{}, throttle: throttle{effort: 1, began: time.Now()},
 	}
 	if perSecond := q.config.Rate; perSecond > 0 {
@@ -59,11 +57,10 @@ func (q *Queue) Run(ctx context.Context, work func(context.Context, Job) error) 
 // workers is one Run.
 type workers struct {
 	*Queue
-	work   func(context.Context, Job) error
-	alive  context.Context
-	pacer  *rate.Limiter
-	outage *guard.Outage
-	freed  chan struct{}
+	work  func(context.Context, Job) error
+	alive context.Context
+	pacer *rate.Limiter
+	freed chan struct{}
 
 	mu          sync.Mutex
 	running     map[*attempt]struct{}
@@ -105,7 +102,7 @@ func (w *workers) room() (n int, wait time.Duration) {
 	}
 	// Stuck goroutines take up places once there are more than the concurrency, and
 	// more than one job can leave on its way to the dead letters.
-	most := min(w.config.Concurrency, math.MaxInt32)
+	most := min(w.config.MaxConcurrent, math.MaxInt32)
 	stuck := max(0, w.abandoned-max(most, w.config.Attempts))
 	n = min(int(math.Ceil(w.throttle.effort*float64(most))), most-stuck) - len(w.running)
 	if n = min(n, maxBatch); n <= 0 {
@@ -133,12 +130,12 @@ func await(ctx context.Context, d time.Duration, signal <-chan struct{}) {
 func (w *workers) lease() time.Duration {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.config.Lease + w.leases.excused(time.Now())
+	return w.config.LeaseTTL + w.leases.excused(time.Now())
 }
 
 func (w *workers) note(err error) {
 	w.mu.Lock()
-	w.leases.note(err != nil, time.Now(), w.config.Lease/renewals)
+	w.leases.note(err != nil, time.Now(), w.config.LeaseTTL/renewals)
 	w.mu.Unlock()
 	if err == nil {
 		w.outage.Worked()

@@ -53,6 +53,20 @@ func TestBudgetsByRouteAndHeader(t *testing.T) {
 	})
 }
 
+func TestAnExactMethodsBudgetWins(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := Must(shed.NewDeadlines(shed.DeadlinesConfig{
+			Route: func(r *http.Request) string { return r.URL.Path },
+			Routes: map[string]time.Duration{
+				"GET /x": time.Minute, "HEAD /x": time.Second, "GET /y": time.Minute, "any /y": time.Hour,
+			},
+		}))
+		for line, want := range map[string]time.Duration{"GET /x": time.Minute, "HEAD /x": time.Second, "HEAD /y": time.Minute, "PUT /y": time.Hour} {
+			Equal(t, line, budgetOf(d, Request(line)), want)
+		}
+	})
+}
+
 func FuzzIncomingBudgetOnlyShortens(f *testing.F) {
 	f.Add("100", "5S")
 	d := Must(shed.NewDeadlines(shed.DeadlinesConfig{Default: time.Second, Incoming: true}))
@@ -99,4 +113,15 @@ func TestTransportPassesOnWhatIsLeft(t *testing.T) {
 		_, err := transport.RoundTrip(r)
 		Equal(t, "with none left", ReasonOf(err), scupper.ReasonDeadline)
 	})
+}
+
+func TestDeadlinesStatsAndRefusalEvents(t *testing.T) {
+	events := &Events{}
+	d := Must(shed.NewDeadlines(shed.DeadlinesConfig{Incoming: true, Options: scupper.Options{Observer: events}}))
+	for _, shadow := range []bool{false, true} {
+		d.SetShadow(shadow)
+		Serve(d.Handler(OK), Request("GET /", "Grpc-Timeout", "0n"))
+	}
+	Equal(t, "stats", d.Stats(), shed.DeadlinesStats{Name: "deadline", Shadow: true, Refused: 1, ShadowRefused: 1})
+	Equal(t, "Retry-After", events.Of(scupper.EventRefused)[0].Duration, time.Second)
 }

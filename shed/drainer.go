@@ -42,6 +42,7 @@ var ErrDraining = errors.New("shed: the server is shutting down")
 type Drainer struct {
 	base   *guard.Base
 	config DrainerConfig
+	counts guard.Counts
 
 	unready atomic.Bool
 	ending  context.Context // done when the delay is over
@@ -76,6 +77,28 @@ func NewDrainer(config DrainerConfig) (*Drainer, error) {
 // SetShadow switches shadow mode, in which late arrivals are served.
 func (d *Drainer) SetShadow(on bool) { d.base.SetShadow(on) }
 
+// DrainerStats describes a [Drainer].
+type DrainerStats struct {
+	Name   string
+	Shadow bool
+
+	Draining bool // Shutdown has begun
+	InFlight int
+
+	// The requests that arrived after the delay.
+	Refused, ShadowRefused uint64
+}
+
+// Stats returns the drainer's current figures.
+func (d *Drainer) Stats() DrainerStats {
+	stats := DrainerStats{Name: d.base.Name, Shadow: d.base.Shadow(), Draining: d.unready.Load(), InFlight: int(d.active.Load())}
+	if d.ending.Err() == nil {
+		stats.InFlight--
+	}
+	_, stats.Refused, stats.ShadowRefused = d.counts.Totals()
+	return stats
+}
+
 // Ready is the readiness probe: 200 until [Drainer.Shutdown] begins, then 503.
 func (d *Drainer) Ready(w http.ResponseWriter, r *http.Request) {
 	if d.unready.Load() {
@@ -83,8 +106,8 @@ func (d *Drainer) Ready(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// Ending is closed when the delay is over. A stream that Config.Stream does not
-// mark should watch it, and finish.
+// Ending is closed when the delay is over. A stream that DrainerConfig.Stream does
+// not mark should watch it, and finish.
 func (d *Drainer) Ending() <-chan struct{} { return d.ending.Done() }
 
 // Handler keeps count of the requests that reach next. Once shutdown begins it
@@ -112,10 +135,12 @@ func (d *Drainer) Handler(next http.Handler) http.Handler {
 }
 
 func (d *Drainer) refuse(w http.ResponseWriter, r *http.Request) bool {
-	shadow := d.base.Shadow()
-	d.base.Emit(scupper.Event{Kind: guard.Outcome(true, shadow), Reason: scupper.ReasonDraining, Route: guard.Route(nil, w, r)})
+	shadow, rej := d.base.Shadow(), d.rejection()
+	kind := guard.Outcome(true, shadow)
+	d.counts.Add(0, kind)
+	d.base.Emit(scupper.Event{Kind: kind, Reason: rej.Reason, Route: guard.Route(nil, w, r), Duration: rej.RetryAfter})
 	if !shadow {
-		d.base.Refuse(w, r, d.rejection())
+		d.base.Refuse(w, r, rej)
 	}
 	return !shadow
 }

@@ -53,7 +53,7 @@ func TestNoFalse202WhileRedisIsDownAndNoJobLost(t *testing.T) {
 	q := Must(queue.New(queue.Config{Backend: open(t, server.Client(), "q")}))
 	id := Must(q.Enqueue(t.Context(), queue.Work{Key: "owner"}))
 	server.Kill()
-	w := Serve(q.Handler("/jobs"), Request("POST /jobs"))
+	w := Serve(q.SubmitHandler("/jobs"), Request("POST /jobs"))
 	Equal(t, "status", w.Code, http.StatusServiceUnavailable)
 	Equal(t, "has Retry-After", w.Header().Get("Retry-After") != "", true)
 	server.Restart()
@@ -78,6 +78,19 @@ func TestAFullServerRefusesJobsButDrainsEvenAfterARestart(t *testing.T) {
 	Eventually(t, "a smaller limit", func() bool { return server.Do("config", "set", "maxmemory", "3mb").Err() == nil })
 	drain(t, q)
 	Must(q.Enqueue(t.Context(), queue.Work{}))
+}
+
+func TestTheQueueMarksItsBackendsErrors(t *testing.T) {
+	b, ctx := open(t, redistest.Start(t).Client(), "q"), t.Context()
+	q := Must(queue.New(queue.Config{Backend: b}))
+	id := Must(q.Enqueue(ctx, queue.Work{}))
+	Equal(t, "error", b.Close(), nil)
+	check := func(_ any, err error) { t.Helper(); ErrorNames(t, err, "queue: redisqueue: ") }
+	check(q.Stats(ctx))
+	check(q.Status(ctx, "", id))
+	check(q.DeadLetters(ctx, 0, 1))
+	check(q.Redrive(ctx, id))
+	check(q.Purge(ctx, id))
 }
 
 func TestBadConfigurationNamesTheField(t *testing.T) {
