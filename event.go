@@ -81,7 +81,8 @@ type Event struct {
 }
 
 // Observer receives events. Observe is called outside any lock, from many
-// goroutines at once and mostly on the request's own, so it must be quick.
+// goroutines at once and mostly on the request's own, so it must be quick. A guard
+// logs its panic, and carries on.
 type Observer interface {
 	Observe(Event)
 }

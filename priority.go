@@ -22,14 +22,11 @@ const (
 
 var priorityNames = []string{"background", "low", "normal", "high", "critical"}
 
-// Rank numbers the priorities from 0 for background to 4 for critical. A value
-// outside the range counts as the nearer end.
-func (p Priority) Rank() int {
-	return int(min(max(p, PriorityBackground), PriorityCritical) - PriorityBackground)
+// String returns the priority's name, such as "normal". A value outside the range counts
+// as the nearer end.
+func (p Priority) String() string {
+	return priorityNames[min(max(p, PriorityBackground), PriorityCritical)-PriorityBackground]
 }
-
-// String returns the priority's name, such as "normal".
-func (p Priority) String() string { return priorityNames[p.Rank()] }
 
 // MarshalText returns the priority's name.
 func (p Priority) MarshalText() ([]byte, error) { return []byte(p.String()), nil }

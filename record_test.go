@@ -86,20 +86,20 @@ func TestRecordsShareFactsButNotStatusAcrossAnotherWrapper(t *testing.T) {
 	Equal(t, "adjacent guards share a record", same, outer)
 	Equal(t, "found through Unwrap", scupper.RecordOf(foreign{w}), outer)
 
-	outer.SetPriority(scupper.PriorityHigh)
+	outer.MarkStream()
 	w, inner := scupper.Track(buffering{foreign{w}})
 	w.WriteHeader(401)
-	inner.SetRoute("/login")
-	priority, _ := inner.Priority()
-	Equal(t, "priority", priority, scupper.PriorityHigh)
-	Equal(t, "route", outer.Route(), "/login")
+	rej := new(scupper.Rejection)
+	inner.SetRejection(rej)
+	Equal(t, "stream", inner.Stream(), true)
+	Equal(t, "refusal", outer.Rejection(), rej)
 	Equal(t, "inner status", inner.Status(), 401)
 	Equal(t, "outer status", outer.Status(), 0)
 }
 
 func TestNilRecordKnowsNothing(t *testing.T) {
 	record := scupper.RecordOf(httptest.NewRecorder())
-	record.SetRoute("/")
-	Equal(t, "route", record.Route(), "")
+	record.MarkStream()
+	Equal(t, "stream", record.Stream(), false)
 	Equal(t, "status", record.Status(), 0)
 }

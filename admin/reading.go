@@ -71,7 +71,7 @@ func describe(guard Guard) (kind string, read func() reading) {
 	case *bulkhead.Bulkhead:
 		return "bulkhead", unlessNil(g, func() reading {
 			s := g.Stats()
-			r := counted(s.Name, s.Shadow, s.Admitted, s.Refused+s.ShadowRefused, s.Fallback, scupper.StateFallback)
+			r := counted(s.Name, s.Shadow, s.Admitted, s.Refused+s.ShadowRefused, s.InFallback, scupper.StateFallback)
 			r.Detail = fmt.Sprintf("%d in flight, %d waiting", s.InFlight, s.Waiting)
 			return r
 		})

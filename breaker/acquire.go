@@ -54,14 +54,14 @@ func (b *Breaker) Do(ctx context.Context, key string, f func(context.Context) er
 func (b *Breaker) start(call *call, key string, w http.ResponseWriter, r *http.Request) time.Duration {
 	shadow := b.base.Shadow()
 	retryAfter := b.circuits.GetOr(key, b.add).start(call, shadow)
-	if b.base.Observed() {
-		event := scupper.Event{Kind: guard.Outcome(retryAfter > 0, shadow), Key: key}
-		if retryAfter > 0 {
-			if event.Reason, event.Duration = scupper.ReasonBreakerOpen, retryAfter; r != nil {
-				event.Route = guard.Route(nil, w, r)
-			}
+	if retryAfter <= 0 {
+		b.base.Admitted("", key)
+	} else if b.base.Observed() {
+		event := scupper.Event{Kind: guard.Outcome(true, shadow), Key: key, Reason: scupper.ReasonBreakerOpen, Duration: retryAfter}
+		if r != nil {
+			event.Route = guard.Route(nil, w, r)
 		}
-		b.base.EmitDetached(event)
+		b.base.Emit(event)
 	}
 	if shadow {
 		return 0

@@ -230,6 +230,6 @@ func (c *circuit) unlock() {
 	}
 	c.mu.Unlock()
 	for i := range changes {
-		c.breaker.base.EmitDetached(changes[i])
+		c.breaker.base.Emit(changes[i])
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/record"
 )
 
 // Handler stops calling next while it is failing, and answers with 503 or the
@@ -33,7 +34,7 @@ func (b *Breaker) Handler(next http.Handler) http.Handler {
 			r = inner
 		}
 		w, e.record = scupper.Track(w)
-		e.request, e.outer = r, e.record.Watch(e)
+		e.request, e.outer = r, guard.Facts(e.record).Watch(e)
 		defer e.end()
 		next.ServeHTTP(w, r)
 		e.returned = true
@@ -54,14 +55,14 @@ type exchange struct {
 	call    call
 	request *http.Request
 	record  *scupper.Record
-	outer   scupper.Watcher
+	outer   record.Watcher
 
 	judged, returned, timedBody bool
 }
 
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
-// Progressed implements [scupper.Watcher].
+// Progressed implements [record.Watcher].
 func (e *exchange) Progressed() {
 	if e.record.Status() != 0 || e.record.Stream() {
 		e.judge(nil)
@@ -91,7 +92,7 @@ func (e *exchange) judge(err error) {
 }
 
 func (e *exchange) end() {
-	e.record.Watch(e.outer)
+	guard.Facts(e.record).Watch(e.outer)
 	if e.returned {
 		e.judge(nil)
 	} else {

@@ -3,7 +3,7 @@ package bulkhead
 import (
 	"context"
 	"net/http"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/scupper-go/scupper"
@@ -11,12 +11,19 @@ import (
 )
 
 // Permit is a place in a bulkhead.
-type Permit struct{ release func() }
+type Permit struct{ held *holding }
+
+// holding is a claim that outlives the call that made it.
+type holding struct {
+	claim
+	bulkhead *Bulkhead
+	released atomic.Bool
+}
 
 // Release gives the place back. Call it in a defer; further calls do nothing.
 func (p Permit) Release() {
-	if p.release != nil {
-		p.release()
+	if h := p.held; h != nil && !h.released.Swap(true) {
+		h.bulkhead.release(&h.claim)
 	}
 }
 
@@ -31,14 +38,14 @@ func (b *Bulkhead) Acquire(ctx context.Context, key string) (Permit, error) {
 }
 
 func (b *Bulkhead) permit(ctx context.Context, key string, r *http.Request) (Permit, error) {
-	c := &claim{key: key}
-	if !b.acquire(ctx, c, nil, r) {
+	h := &holding{claim: claim{key: key}, bulkhead: b}
+	if !b.acquire(ctx, &h.claim, nil, r) {
 		if ctx.Err() != nil {
 			return Permit{}, context.Cause(ctx)
 		}
-		return Permit{}, new(b.rejection(c))
+		return Permit{}, new(b.rejection(&h.claim))
 	}
-	return Permit{sync.OnceFunc(func() { b.release(c) })}, nil
+	return Permit{h}, nil
 }
 
 // claim is one piece of work's attempt on a place.
@@ -70,7 +77,7 @@ func (b *Bulkhead) acquire(ctx context.Context, c *claim, w http.ResponseWriter,
 		b.mu.Unlock()
 		priority := scupper.PriorityFrom(ctx)
 		if r != nil {
-			priority = guard.Priority(b.config.Priority, w, r)
+			priority = guard.Priority(b.config.Priority, r)
 		}
 		b.wait(ctx, c, priority)
 		b.mu.Lock()
@@ -88,15 +95,14 @@ func (b *Bulkhead) acquire(ctx context.Context, c *claim, w http.ResponseWriter,
 	b.counts[kind]++
 	b.mu.Unlock()
 
-	if b.base.Observed() {
-		event := scupper.Event{Kind: kind, Key: c.key}
-		if !c.held {
-			event.Reason, event.Rule, event.Duration = c.reason, c.rule, retryAfter
-			if r != nil {
-				event.Route = guard.Route(nil, w, r)
-			}
+	if c.held {
+		b.base.Admitted("", c.key)
+	} else if b.base.Observed() {
+		event := scupper.Event{Kind: kind, Key: c.key, Reason: c.reason, Rule: c.rule, Duration: retryAfter}
+		if r != nil {
+			event.Route = guard.Route(nil, w, r)
 		}
-		b.base.EmitDetached(event)
+		b.base.Emit(event)
 	}
 	return c.held || shadow
 }

@@ -63,14 +63,14 @@ func (b *Bulkhead) Resize(size Size) error {
 	defer b.mu.Unlock()
 	old := b.places.Size
 	size = Size{
-		cmp.Or(size.MaxConcurrent, old.MaxConcurrent), cmp.Or(size.PerKey, old.PerKey),
+		cmp.Or(size.MaxConcurrent, old.MaxConcurrent), cmp.Or(size.MaxPerKey, old.MaxPerKey),
 		cmp.Or(size.Guaranteed, old.Guaranteed), cmp.Or(size.FleetMax, old.FleetMax),
 	}
 	if err := size.check(b.config.Store != nil); err != nil {
 		return fmt.Errorf("bulkhead: Size.%w", err)
 	}
 	if size.compartmented() && !b.keyed {
-		return errors.New("bulkhead: Size.PerKey and Size.Guaranteed need a bulkhead that was made with compartments")
+		return errors.New("bulkhead: Size.MaxPerKey and Size.Guaranteed need a bulkhead that was made with compartments")
 	}
 	b.places.resize(size)
 	b.queue.admit(&b.places)
@@ -91,10 +91,10 @@ type Stats struct {
 
 	InFlight, Waiting, Compartments int
 
-	// StoreErrors counts the calls to the Store that failed. Fallback is true from
+	// StoreErrors counts the calls to the Store that failed. InFallback is true from
 	// such a failure until a call succeeds a second or more after the last.
 	StoreErrors uint64
-	Fallback    bool
+	InFallback  bool
 }
 
 // Stats returns the bulkhead's current figures.
@@ -104,7 +104,7 @@ func (b *Bulkhead) Stats() Stats {
 	stats := Stats{
 		Name: b.base.Name, Shadow: b.base.Shadow(), Size: b.places.Size,
 		InFlight: b.places.inFlight, Waiting: len(b.queue), Compartments: len(b.places.byKey),
-		StoreErrors: b.outage.Errors(), Fallback: b.outage.Active(),
+		StoreErrors: b.outage.Errors(), InFallback: b.outage.Active(),
 	}
 	stats.Admitted, stats.Refused, stats.ShadowRefused = b.counts.Totals()
 	return stats

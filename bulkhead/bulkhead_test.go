@@ -60,7 +60,7 @@ func TestCapAndResize(t *testing.T) {
 	release(held[:98])
 	Equal(t, "places after shrinking", len(fill(b, "")), 1)
 	ErrorNames(t, b.Resize(bulkhead.Size{MaxConcurrent: -1}), "Size.MaxConcurrent")
-	ErrorNames(t, b.Resize(bulkhead.Size{PerKey: 1}), "Size.PerKey")
+	ErrorNames(t, b.Resize(bulkhead.Size{MaxPerKey: 1}), "Size.MaxPerKey")
 }
 
 func TestQueueIsBoundedAndByPriority(t *testing.T) {
@@ -95,7 +95,7 @@ func TestGrowingAdmitsThoseWhoWait(t *testing.T) {
 
 func TestGivingUpAsAPlaceFreesLosesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := Must(bulkhead.New(bulkhead.Config{MaxConcurrent: 1, PerKey: 1, MaxWait: ms}))
+		b := Must(bulkhead.New(bulkhead.Config{MaxConcurrent: 1, MaxPerKey: 1, MaxWait: ms}))
 		for i := range 4000 {
 			first := Must(b.Acquire(t.Context(), "k"))
 			ctx, cancel := context.WithCancel(t.Context())
@@ -122,7 +122,7 @@ func TestGivingUpAsAPlaceFreesLosesNothing(t *testing.T) {
 }
 
 func TestCompartments(t *testing.T) {
-	b := Must(bulkhead.New(bulkhead.Config{MaxConcurrent: 5, PerKey: 2}))
+	b := Must(bulkhead.New(bulkhead.Config{MaxConcurrent: 5, MaxPerKey: 2}))
 	var held []bulkhead.Permit
 	for i, want := range []int{2, 2, 1, 0} {
 		got := fill(b, strconv.Itoa(i))
@@ -157,7 +157,7 @@ func TestSharesAreGuaranteedAndIdleOnesLent(t *testing.T) {
 
 func TestStuckCompartmentCannotKeepTheQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := Must(bulkhead.New(bulkhead.Config{PerKey: 1, MaxQueue: 10, Key: keyfunc.Header("Tenant")}))
+		b := Must(bulkhead.New(bulkhead.Config{MaxPerKey: 1, MaxQueue: 10, Key: keyfunc.Header("Tenant")}))
 		for range 50 {
 			go Serve(b.Handler(Sleeping(time.Minute)), Request("GET /", "Tenant", "stuck"))
 		}
@@ -171,7 +171,7 @@ func TestStuckCompartmentCannotKeepTheQueue(t *testing.T) {
 
 func TestCapsHoldUnderRandomLoad(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := Must(bulkhead.New(bulkhead.Config{MaxConcurrent: 10, PerKey: 5, Guaranteed: 2, MaxQueue: 8, MaxWait: 5 * ms}))
+		b := Must(bulkhead.New(bulkhead.Config{MaxConcurrent: 10, MaxPerKey: 5, Guaranteed: 2, MaxQueue: 8, MaxWait: 5 * ms}))
 		var total atomic.Int64
 		var byKey [6]atomic.Int64
 		Parallel(40, func(i int) {
@@ -198,7 +198,7 @@ func TestCapsHoldUnderRandomLoad(t *testing.T) {
 }
 
 func TestSlowReadersCannotHoldEveryPlace(t *testing.T) {
-	b := Must(bulkhead.New(bulkhead.Config{MaxConcurrent: 3, PerKey: 2, MaxWait: 20 * ms, Key: keyfunc.Query("client")}))
+	b := Must(bulkhead.New(bulkhead.Config{MaxConcurrent: 3, MaxPerKey: 2, MaxWait: 20 * ms, Key: keyfunc.Query("client")}))
 	server := httptest.NewServer(b.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for chunk := make([]byte, 1<<20); r.Method == http.MethodGet; {
 			if _, err := w.Write(chunk); err != nil {
@@ -244,7 +244,7 @@ func TestTransportHoldsAPlaceUntilTheBodyEnds(t *testing.T) {
 		_, _ = io.CopyN(conn, conn, 4)
 	}))
 	defer server.Close()
-	b := Must(bulkhead.New(bulkhead.Config{PerKey: 1}))
+	b := Must(bulkhead.New(bulkhead.Config{MaxPerKey: 1}))
 	client := &http.Client{Transport: b.Transport(server.Client().Transport)}
 
 	for _, end := range []func(io.ReadCloser){func(body io.ReadCloser) { Must(io.ReadAll(body)) }, func(body io.ReadCloser) { _ = body.Close() }} {
@@ -274,7 +274,7 @@ func TestTransportHoldsAPlaceUntilTheBodyEnds(t *testing.T) {
 }
 
 func TestRefusedRedirectIsNoRejection(t *testing.T) {
-	b := Must(bulkhead.New(bulkhead.Config{PerKey: 1}))
+	b := Must(bulkhead.New(bulkhead.Config{MaxPerKey: 1}))
 	Must(b.Acquire(t.Context(), "receipts.test"))
 	client := &http.Client{Transport: b.Transport(Direct(http.RedirectHandler("http://receipts.test/", http.StatusSeeOther)))}
 	_, err := client.Post("http://pay.test/", "", strings.NewReader("payment"))
@@ -285,11 +285,11 @@ func TestRefusedRedirectIsNoRejection(t *testing.T) {
 func TestBadConfigNamesTheField(t *testing.T) {
 	shared := Must(store.NewMemory(store.MemoryConfig{}))
 	for field, config := range map[string]bulkhead.Config{
-		"MaxConcurrent": {MaxConcurrent: -1}, "MaxQueue": {MaxQueue: -1}, "MaxWait": {MaxWait: -1}, "PerKey": {PerKey: -1},
-		"Guaranteed": {Guaranteed: 3, PerKey: 2}, "Key": {Key: keyfunc.Peer()}, "FleetMax is 1": {FleetMax: 1},
+		"MaxConcurrent": {MaxConcurrent: -1}, "MaxQueue": {MaxQueue: -1}, "MaxWait": {MaxWait: -1}, "MaxPerKey": {MaxPerKey: -1},
+		"Guaranteed": {Guaranteed: 3, MaxPerKey: 2}, "Key": {Key: keyfunc.Peer()}, "FleetMax is 1": {FleetMax: 1},
 		"FleetMax is 0": {Name: "n", Store: shared}, "Name": {FleetMax: 1, Store: shared}, "LeaseTTL": {LeaseTTL: 5},
 		"Outage": {Outage: 9}, "Fallback": {Fallback: -1}, "Replicas": {Replicas: -1},
-		"PerKey is 101": {PerKey: 101}, "Fallback has no effect": {Fallback: 1, Outage: store.PolicyAllow},
+		"MaxPerKey is 101": {MaxPerKey: 101}, "Fallback has no effect": {Fallback: 1, Outage: store.PolicyAllow},
 	} {
 		_, err := bulkhead.New(config)
 		ErrorNames(t, err, "Config."+field)

@@ -30,18 +30,17 @@ type Config struct {
 	MaxQueue int
 	MaxWait  time.Duration
 
-	// Priority orders the queue. Nil means the priority set by a guard further out
-	// or with [scupper.WithPriority].
+	// Priority orders the queue. Nil means the priority in the request's context.
 	Priority func(*http.Request) scupper.Priority
 
-	// Key names a request's compartment. It needs PerKey, Guaranteed or FleetMax.
+	// Key names a request's compartment. It needs MaxPerKey, Guaranteed or FleetMax.
 	// Nil means the host on a Transport. On a Handler it means [keyfunc.Peer] with
-	// PerKey or Guaranteed, and otherwise one compartment for all.
+	// MaxPerKey or Guaranteed, and otherwise one compartment for all.
 	Key keyfunc.Func
 
-	// PerKey caps each compartment, and must not be above MaxConcurrent. Zero means
+	// MaxPerKey caps each compartment, and must not be above MaxConcurrent. Zero means
 	// no cap but MaxConcurrent.
-	PerKey int
+	MaxPerKey int
 
 	// Guaranteed is the share of each compartment. One may borrow beyond it, but
 	// must leave free the unused shares of those active in the last ten seconds and
@@ -72,27 +71,27 @@ type Config struct {
 }
 
 // Size is the settings that [Bulkhead.Resize] can change. They are as in [Config].
-type Size struct{ MaxConcurrent, PerKey, Guaranteed, FleetMax int }
+type Size struct{ MaxConcurrent, MaxPerKey, Guaranteed, FleetMax int }
 
 func (c *Config) size() Size {
-	return Size{cmp.Or(c.MaxConcurrent, 100), c.PerKey, c.Guaranteed, c.FleetMax}
+	return Size{cmp.Or(c.MaxConcurrent, 100), c.MaxPerKey, c.Guaranteed, c.FleetMax}
 }
 
 func (s Size) check(hasStore bool) error {
 	switch {
 	case s.MaxConcurrent < 0:
 		return fmt.Errorf("MaxConcurrent is %d, must not be negative", s.MaxConcurrent)
-	case s.PerKey < 0:
-		return fmt.Errorf("PerKey is %d, must not be negative", s.PerKey)
-	case s.Guaranteed < 0 || s.Guaranteed > min(s.MaxConcurrent, cmp.Or(s.PerKey, s.MaxConcurrent)):
-		return fmt.Errorf("Guaranteed is %d, must be from 0 to MaxConcurrent and PerKey", s.Guaranteed)
+	case s.MaxPerKey < 0:
+		return fmt.Errorf("MaxPerKey is %d, must not be negative", s.MaxPerKey)
+	case s.Guaranteed < 0 || s.Guaranteed > min(s.MaxConcurrent, cmp.Or(s.MaxPerKey, s.MaxConcurrent)):
+		return fmt.Errorf("Guaranteed is %d, must be from 0 to MaxConcurrent and MaxPerKey", s.Guaranteed)
 	case s.FleetMax < 0 || s.FleetMax > 0 != hasStore:
 		return fmt.Errorf("FleetMax is %d, must be above zero with a Store and zero without", s.FleetMax)
 	}
 	return nil
 }
 
-func (s Size) compartmented() bool { return s.PerKey > 0 || s.Guaranteed > 0 || s.FleetMax > 0 }
+func (s Size) compartmented() bool { return s.MaxPerKey > 0 || s.Guaranteed > 0 || s.FleetMax > 0 }
 
 func (c *Config) check() error {
 	if err := cmp.Or(
@@ -106,15 +105,15 @@ func (c *Config) check() error {
 	}
 	switch {
 	case c.Key != nil && !c.size().compartmented():
-		return errors.New("Key has no effect without PerKey, Guaranteed or FleetMax")
+		return errors.New("Key has no effect without MaxPerKey, Guaranteed or FleetMax")
 	case c.LeaseTTL != 0 && (c.LeaseTTL < 30*time.Millisecond || c.LeaseTTL > store.MaxTTL):
 		return fmt.Errorf("LeaseTTL is %v, must be from 30ms to 366 days", c.LeaseTTL)
 	case c.Outage > store.PolicyAllow:
 		return fmt.Errorf("Outage is %d, which is not one of the store.Policy constants", c.Outage)
 	case c.Fallback > 0 && c.Outage != store.PolicyLocal:
 		return fmt.Errorf("Fallback has no effect with Config.Outage %q", c.Outage)
-	case c.PerKey > c.size().MaxConcurrent:
-		return fmt.Errorf("PerKey is %d, must not be above MaxConcurrent, which is %d", c.PerKey, c.size().MaxConcurrent)
+	case c.MaxPerKey > c.size().MaxConcurrent:
+		return fmt.Errorf("MaxPerKey is %d, must not be above MaxConcurrent, which is %d", c.MaxPerKey, c.size().MaxConcurrent)
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func ExampleBulkhead_Acquire() {
-	reports, err := bulkhead.New(bulkhead.Config{MaxConcurrent: 10, PerKey: 1})
+	reports, err := bulkhead.New(bulkhead.Config{MaxConcurrent: 10, MaxPerKey: 1})
 	if err != nil {
 		log.Fatal(err)
 	}

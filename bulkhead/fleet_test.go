@@ -95,7 +95,7 @@ func TestOutagePolicies(t *testing.T) {
 			link.cut.Store(true)
 			held := fill(a, "")
 			Equal(t, "places in an outage", len(held), want)
-			Equal(t, "in fallback", a.Stats().Fallback, true)
+			Equal(t, "in fallback", a.Stats().InFallback, true)
 
 			link.cut.Store(false)
 			time.Sleep(6 * time.Second)

@@ -13,7 +13,7 @@ import (
 // slow readers a write deadline.
 func (b *Bulkhead) Handler(next http.Handler) http.Handler {
 	key := b.keyFunc(nil)
-	if key == nil && (b.config.PerKey > 0 || b.config.Guaranteed > 0) {
+	if key == nil && (b.config.MaxPerKey > 0 || b.config.Guaranteed > 0) {
 		key = keyfunc.Peer()
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -56,7 +56,7 @@ func (p *places) allows(c *compartment, extra int) bool {
 		return false
 	case c == nil:
 		return true
-	case p.PerKey > 0 && c.inFlight >= p.PerKey+extra, p.FleetMax > 0 && c.inFlight >= p.FleetMax+extra:
+	case p.MaxPerKey > 0 && c.inFlight >= p.MaxPerKey+extra, p.FleetMax > 0 && c.inFlight >= p.FleetMax+extra:
 		return false
 	case p.Guaranteed == 0 || c.inFlight < p.Guaranteed:
 		return true

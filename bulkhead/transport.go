@@ -8,7 +8,7 @@ import (
 
 // Transport caps the calls in progress through next, or through
 // [http.DefaultTransport] if next is nil. A call holds its place until its
-// response's body ends or is closed. Hosts have compartments only with PerKey,
+// response's body ends or is closed. Hosts have compartments only with MaxPerKey,
 // Guaranteed or FleetMax; otherwise one slow host can take every place.
 func (b *Bulkhead) Transport(next http.RoundTripper) http.RoundTripper {
 	keyOf := b.keyFunc(guard.Host)
@@ -28,7 +28,7 @@ func (b *Bulkhead) Transport(next http.RoundTripper) http.RoundTripper {
 			if response == nil || err != nil {
 				permit.Release()
 			} else {
-				guard.AfterBody(response, permit.release)
+				guard.AfterBody(response, permit.Release)
 			}
 		}()
 		return next.RoundTrip(r)

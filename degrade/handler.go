@@ -102,7 +102,7 @@ func (l *Ladder) measure(w *writer, began time.Duration) {
 const readOnlyRetry = 30 * time.Second
 
 func (l *Ladder) refusesWrite(w http.ResponseWriter, r *http.Request) bool {
-	if !isWrite(r.Method) || guard.Priority(nil, w, r) >= scupper.PriorityCritical || l.config.Critical != nil && l.config.Critical(r) {
+	if !isWrite(r.Method) || scupper.PriorityFrom(r.Context()) >= scupper.PriorityCritical || l.config.Critical != nil && l.config.Critical(r) {
 		return false
 	}
 	rej := scupper.Rejection{Guard: l.base.Name, Reason: scupper.ReasonReadOnly, Status: http.StatusServiceUnavailable, RetryAfter: readOnlyRetry}

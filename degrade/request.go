@@ -1,7 +1,6 @@
 package degrade
 
 import (
-	"maps"
 	"net/http"
 	"slices"
 )
@@ -31,12 +30,20 @@ func credentialsOf(r *http.Request) (set credentials) {
 
 // canonical returns an outgoing request with its header names as a server reads them.
 func canonical(r *http.Request) *http.Request {
-	h := make(http.Header, len(r.Header))
-	for _, name := range slices.Sorted(maps.Keys(r.Header)) {
-		h[http.CanonicalHeaderKey(name)] = slices.Concat(h[http.CanonicalHeaderKey(name)], r.Header[name])
-	}
 	r = r.WithContext(r.Context())
-	r.Header = h
+	r.Header = r.Header.Clone()
+	var others []string
+	for name := range r.Header {
+		if name != http.CanonicalHeaderKey(name) {
+			others = append(others, name)
+		}
+	}
+	slices.Sort(others)
+	for _, name := range others {
+		proper := http.CanonicalHeaderKey(name)
+		r.Header[proper] = append(r.Header[proper], r.Header[name]...)
+		delete(r.Header, name)
+	}
 	return r
 }
 

@@ -166,7 +166,10 @@ func (s *shelf) release(p *page) {
 
 // invalidate makes every entry of a URL unreachable. They are evicted in time.
 func (s *shelf) invalidate(at address) {
-	s.lastWrite(at).Store(s.writes.Add(1))
+	last, count := s.lastWrite(at), s.writes.Add(1)
+	for seen := last.Load(); seen < count && !last.CompareAndSwap(seen, count); { // a later write may have got there first
+		seen = last.Load()
+	}
 	if _, found := s.key(at, nil); found {
 		s.mu.Lock()
 		defer s.mu.Unlock()

@@ -42,7 +42,7 @@ func (c *Cache) roundTrip(next http.RoundTripper, r *http.Request) (*http.Respon
 
 	response, err := next.RoundTrip(r)
 	if err == nil && !isError(response.StatusCode) {
-		if !v.sentAsAsked(response) {
+		if v.ignores(response.StatusCode, response.Header) || !v.sentAsAsked(response) {
 			return response, nil
 		}
 		if copier := v.answered(response.StatusCode, response.Header, nil); copier != nil && response.Body != nil {

@@ -167,6 +167,11 @@ func (v *visit) mayStore() bool {
 	return v.credentials&cookie == 0
 }
 
+// ignores reports whether a response is of the commonest kind, which changes nothing.
+func (v *visit) ignores(status int, h http.Header) bool {
+	return status == http.StatusOK && !v.optedIn && isRead(v.request.Method) && (len(h) == 0 || h["Cache-Control"] == nil)
+}
+
 // answered acts on a response's status and headers, which were those in before when
 // the handler began. It returns a copy for the body, if the response is to be kept.
 func (v *visit) answered(status int, h http.Header, before []field) *copier {
@@ -175,8 +180,8 @@ func (v *visit) answered(status int, h http.Header, before []field) *copier {
 		if status < http.StatusBadRequest {
 			v.ladder.shelf.invalidate(v.address())
 		}
-	case !isRead(method):
-	case status == http.StatusOK && (v.optedIn || len(h) > 0 && h["Cache-Control"] != nil):
+	case !isRead(method), v.ignores(status, h):
+	case status == http.StatusOK:
 		return v.keep(h, before)
 	case status == http.StatusNotFound, status == http.StatusGone:
 		v.drop()

@@ -37,7 +37,19 @@ var writers = sync.Pool{New: func() any { return new(writer) }}
 
 func (w *writer) wrap(inner http.ResponseWriter) {
 	w.ResponseWriter = inner
-	if h := inner.Header(); len(h) > 0 && isRead(w.request.Method) {
+	h := inner.Header()
+	if !isRead(w.request.Method) {
+		h = nil
+	}
+	// The names are mostly those of the writer's last request, and looking them up costs
+	// much less than ranging over the map.
+	same := len(h) == len(w.before)
+	for i := 0; same && i < len(h); i++ {
+		w.before[i].values, same = h[w.before[i].name]
+	}
+	if !same {
+		clear(w.before)
+		w.before = w.before[:0]
 		for name, values := range h {
 			w.before = append(w.before, field{name: name, values: values})
 		}
@@ -197,9 +209,11 @@ func (w *writer) recycle() {
 	w.abandon()
 	if !w.stream { // a stream's goroutines may outlive the handler
 		before := w.before
-		clear(before)
+		for i := range before {
+			before[i].values = nil
+		}
 		*w = writer{}
-		w.before = before[:0]
+		w.before = before
 		writers.Put(w)
 	}
 }

@@ -70,6 +70,9 @@ func (k *ipKeys) key(r *http.Request) string {
 		return addr.String()
 	}
 	var buf [len("ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff/128")]byte
+	if k.ipv6Bits == 64 {
+		return string(appendSlash64(buf[:0], addr))
+	}
 	return string(netip.PrefixFrom(addr, k.ipv6Bits).Masked().AppendTo(buf[:0]))
 }
 

@@ -2,6 +2,7 @@ package keyfunc
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"net/netip"
 	"strings"
 )
@@ -70,4 +71,22 @@ func ipv4(bits uint32) netip.Addr {
 // RFC 7239 lets a proxy obfuscate as "_name".
 func portSuffix(s string) bool {
 	return s == "" || len(s) > 1 && s[0] == ':' && (s[1]-'0' <= 9 || s[1] == '_')
+}
+
+// appendSlash64 prints addr's /64 as netip would, in a third of the time. The zeros at
+// its end are always the longest run.
+func appendSlash64(text []byte, addr netip.Addr) []byte {
+	bytes := addr.As16()
+	rest := binary.BigEndian.Uint64(bytes[:8])
+	if rest == 0 {
+		return append(text, "::/64"...)
+	}
+	for ; rest != 0; rest <<= 16 {
+		group := rest >> 48
+		for shift := max(bits.Len64(group)-1, 0) &^ 3; shift >= 0; shift -= 4 {
+			text = append(text, "0123456789abcdef"[group>>shift&15])
+		}
+		text = append(text, ':')
+	}
+	return append(text, ":/64"...)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/guard"
 	. "github.com/scupper-go/scupper/internal/testkit"
 	"github.com/scupper-go/scupper/keyfunc"
 	"github.com/scupper-go/scupper/metrics"
@@ -72,7 +73,7 @@ func TestRequests(t *testing.T) {
 		mux.HandleFunc("/stream", func(w http.ResponseWriter, _ *http.Request) { w.(http.Flusher).Flush() })
 		mux.HandleFunc("/refused", func(w http.ResponseWriter, r *http.Request) { scupper.WriteError(w, r, &scupper.Rejection{}) })
 		mux.HandleFunc("/panic", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
-		mux.HandleFunc("/late", func(w http.ResponseWriter, _ *http.Request) { scupper.RecordOf(w).MarkLate() })
+		mux.HandleFunc("/late", func(w http.ResponseWriter, _ *http.Request) { guard.Facts(scupper.RecordOf(w)).Late = true })
 		h := m.Handler(mux)
 		for _, line := range []string{"GET /slow/1", "GET /late", "GET /stream", "POST /refused"} {
 			Serve(h, Request(line))

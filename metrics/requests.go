@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/guard"
 )
 
 // unknownRoute labels a request whose pattern could not be learnt.
@@ -76,7 +77,7 @@ func (m *Metrics) Handler(next http.Handler) http.Handler {
 		began := time.Since(epoch)
 		w, record := scupper.Track(w)
 		if m.route != nil {
-			record.SetRoute(m.route(r))
+			guard.Facts(record).Route = m.route(r)
 		}
 		inFlight := m.inFlight.get(routeOf(record, r))
 		inFlight.Inc()
@@ -98,8 +99,11 @@ func (m *Metrics) Handler(next http.Handler) http.Handler {
 }
 
 func routeOf(record *scupper.Record, r *http.Request) string {
-	if r.Method == http.MethodConnect { // whose Pattern can be the client's own path
-		return cmp.Or(record.Route(), unknownRoute)
+	if route := record.Route(); route != "" {
+		return route
 	}
-	return cmp.Or(record.Route(), r.Pattern, unknownRoute)
+	if r.Pattern == "" || r.Method == http.MethodConnect { // whose Pattern can be the client's own path
+		return unknownRoute
+	}
+	return r.Pattern
 }

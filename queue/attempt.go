@@ -116,7 +116,7 @@ func (w *workers) settle(a *attempt, err error) {
 		}
 		await(w.alive, pollInterval, nil)
 	}
-	w.base.EmitDetached(scupper.Event{Kind: scupper.EventJobEnded, Rule: outcome, Duration: now.Sub(a.began), Err: err})
+	w.base.Emit(scupper.Event{Kind: scupper.EventJobEnded, Rule: outcome, Duration: now.Sub(a.began), Err: err})
 
 	w.mu.Lock()
 	delete(w.running, a)

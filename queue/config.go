@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/keyfunc"
 )
 
@@ -91,9 +92,9 @@ const (
 
 func (c Config) withDefaults() (Config, error) {
 	if err := cmp.Or(
-		checkCount("MaxPayload", c.MaxPayload), checkCount("MaxDepth", c.MaxDepth), checkTime("MaxAge", c.MaxAge),
-		checkCount("MaxPerTenant", c.MaxPerTenant), checkCount("MaxDead", c.MaxDead), checkTime("Retention", c.Retention),
-		checkCount("MaxDone", c.MaxDone), checkCount("MaxConcurrent", c.MaxConcurrent), checkCount("Attempts", c.Attempts),
+		guard.NotNegative("MaxPayload", c.MaxPayload), guard.NotNegative("MaxDepth", c.MaxDepth), checkTime("MaxAge", c.MaxAge),
+		guard.NotNegative("MaxPerTenant", c.MaxPerTenant), guard.NotNegative("MaxDead", c.MaxDead), checkTime("Retention", c.Retention),
+		guard.NotNegative("MaxDone", c.MaxDone), guard.NotNegative("MaxConcurrent", c.MaxConcurrent), guard.NotNegative("Attempts", c.Attempts),
 		checkTime("BaseDelay", c.BaseDelay), checkTime("MaxDelay", c.MaxDelay), checkTime("AttemptTimeout", c.AttemptTimeout),
 		checkTime("LeaseTTL", c.LeaseTTL), checkTime("Grace", c.Grace),
 	); err != nil {
@@ -123,16 +124,6 @@ func (c Config) withDefaults() (Config, error) {
 	return c, nil
 }
 
-func checkCount(field string, n int) error {
-	if n < 0 {
-		return fmt.Errorf("%s is %d, must not be negative", field, n)
-	}
-	return nil
-}
-
 func checkTime(field string, d time.Duration) error {
-	if d != 0 && (d < time.Millisecond || d > longestTime) {
-		return fmt.Errorf("%s is %v, must be from 1ms to 366 days", field, d)
-	}
-	return nil
+	return guard.InRange(field, d, time.Millisecond, longestTime)
 }

@@ -28,7 +28,7 @@ type Config struct {
 	Route keyfunc.Func
 
 	// Priority ranks a request for rules with a Reserve. Nil means the priority
-	// set by a guard further out or with [scupper.WithPriority].
+	// in the request's context.
 	Priority func(*http.Request) scupper.Priority
 
 	// Headers chooses the response headers. The default is [HeadersIETF].

@@ -31,7 +31,7 @@ func (l *Limiter) Handler(next http.Handler) http.Handler {
 			d.add(it.rule, it.plan, it.key, 1)
 		} else {
 			d = newDecision()
-			l.addRequest(d, w, r, l.peer)
+			l.addRequest(d, r, l.peer)
 		}
 		// Not the request's context, which a client can cancel by closing half of
 		// its connection: it must be charged all the same. The store has a timeout.

@@ -79,14 +79,14 @@ func TestGlobalCeilingKeepsAReserve(t *testing.T) {
 	Equal(t, "RateLimit", header.Get("RateLimit"), "")
 }
 
-func TestPriorityComesFromAGuardFurtherOut(t *testing.T) {
+func TestPriorityComesFromTheContext(t *testing.T) {
 	h := limiter(ratelimit.Rule{Global: true, Limit: limit("2/h"), Reserve: 0.5}).Handler(OK)
 	expect(t, h, "200 503", "GET /", "Priority", "u=0", "X-Priority", "critical")
 	w, record := scupper.Track(httptest.NewRecorder())
-	record.SetPriority(scupper.PriorityCritical)
-	h.ServeHTTP(w, Request("GET /"))
+	critical := Request("GET /").WithContext(scupper.WithPriority(t.Context(), scupper.PriorityCritical))
+	h.ServeHTTP(w, critical)
 	Equal(t, "refusal", record.Rejection(), nil)
-	h.ServeHTTP(w, Request("GET /"))
+	h.ServeHTTP(w, critical)
 	Equal(t, "reason on the record", record.Rejection().Reason, scupper.ReasonCeiling)
 }
 
@@ -262,11 +262,7 @@ func TestHooksMayUseTheLimiterOrPanic(t *testing.T) {
 			}
 		}),
 	}}))
-	func() {
-		defer func() { Equal(t, "panic", recover(), "hook") }()
-		Serve(l.Handler(OK), Request("GET /"))
-	}()
-	expect(t, l.Handler(OK), "418", "GET /")
+	expect(t, l.Handler(OK), "200 418", "GET /")
 	Equal(t, "guard", kept.Guard, "ratelimit")
 }
 

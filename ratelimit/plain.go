@@ -38,9 +38,7 @@ func (l *Limiter) admitPlain(w http.ResponseWriter, it *item) bool {
 	if ok, _ := l.local.Charge(context.Background(), charge[:], result[:]); !ok {
 		return false
 	}
-	if l.base.Observed() {
-		l.base.Emit(scupper.Event{Kind: scupper.EventAdmitted, Rule: it.rule.Name, Key: it.key})
-	}
+	l.base.Admitted(it.rule.Name, it.key)
 	l.config.Headers.describe(w, it, &result[0])
 	return true
 }

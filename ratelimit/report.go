@@ -32,16 +32,16 @@ func (l *Limiter) conclude(d *decision, shadow bool, w http.ResponseWriter, r *h
 
 // emit names the rule that refused, or else the one with the fewest tokens left.
 func (l *Limiter) emit(kind scupper.EventKind, t *tab, w http.ResponseWriter, r *http.Request) {
-	event := scupper.Event{Kind: kind, Reason: t.reason}
 	if kind == scupper.EventAdmitted {
-		if len(t.items) > 0 {
+		if len(t.items) == 0 {
+			l.base.Admitted("", "")
+		} else {
 			it := &t.items[t.tightest()]
-			event.Rule, event.Key = it.rule.Name, it.key
+			l.base.Admitted(it.rule.Name, it.key)
 		}
-		l.base.Emit(event)
 		return
 	}
-	event.Key, event.Duration = t.refuser.key, t.retryAfter
+	event := scupper.Event{Kind: kind, Reason: t.reason, Key: t.refuser.key, Duration: t.retryAfter}
 	if t.refuser.rule != nil {
 		event.Rule, event.Threshold = t.refuser.rule.Name, t.refuser.plan.threshold
 	}

@@ -7,11 +7,10 @@ import (
 	"github.com/scupper-go/scupper/keyfunc"
 )
 
-// addRequest applies to d every rule that r falls under. An outgoing request has
-// no w.
-func (l *Limiter) addRequest(d *decision, w http.ResponseWriter, r *http.Request, defaultKey keyfunc.Func) {
+// addRequest applies to d every rule that r falls under.
+func (l *Limiter) addRequest(d *decision, r *http.Request, defaultKey keyfunc.Func) {
 	for _, rule := range l.everywhere {
-		l.apply(d, rule, w, r, defaultKey)
+		l.apply(d, rule, r, defaultKey)
 	}
 	if len(l.routed) == 0 {
 		return
@@ -20,12 +19,12 @@ func (l *Limiter) addRequest(d *decision, w http.ResponseWriter, r *http.Request
 	for _, entry := range l.routed.Find(l.config.Route(r)) {
 		if entry.Matches(r.Method) && entry.Value != last {
 			last = entry.Value
-			l.apply(d, last, w, r, defaultKey)
+			l.apply(d, last, r, defaultKey)
 		}
 	}
 }
 
-func (l *Limiter) apply(d *decision, rule *rule, w http.ResponseWriter, r *http.Request, defaultKey keyfunc.Func) {
+func (l *Limiter) apply(d *decision, rule *rule, r *http.Request, defaultKey keyfunc.Func) {
 	if rule.When != nil && !rule.When(r) {
 		return
 	}
@@ -44,7 +43,7 @@ func (l *Limiter) apply(d *decision, rule *rule, w http.ResponseWriter, r *http.
 		key = defaultKey(r)
 	}
 	if rule.Reserve > 0 {
-		d.priority = guard.Priority(l.config.Priority, w, r)
+		d.priority = guard.Priority(l.config.Priority, r)
 	}
 	d.add(rule, plan, key, cost)
 }

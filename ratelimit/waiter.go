@@ -41,10 +41,10 @@ func (w *waiter) patience() time.Duration { return max(time.Until(w.giveUp), 0) 
 func (w *waiter) await() error {
 	ctx := w.r.Context()
 	for ; ctx.Err() == nil; w.d.reset() {
-		w.addRequest(w.d, nil, w.r, guard.Host)
+		w.addRequest(w.d, w.r, guard.Host)
 		w.callee = calleeOf(w.r, &w.d.enforced)
 		switch pause := w.pauses.left(w.callee); {
-		case pause > w.patience():
+		case pause > 0 && pause > w.patience():
 			w.d.enforced.refuse(item{key: w.callee.host}, scupper.ReasonPaused, pause)
 			return nil
 		case pause > 0 && !w.shadow:

@@ -103,6 +103,6 @@ func (r *Retrier) decide(ctx context.Context, account *account, made int, asked 
 		event.Reason = scupper.ReasonRetryBudget
 	}
 	r.counts.Add(0, event.Kind)
-	r.base.EmitDetached(event)
+	r.base.Emit(event)
 	return wait, event.Kind != scupper.EventRefused
 }

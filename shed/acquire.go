@@ -8,6 +8,7 @@ import (
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/overload"
+	"github.com/scupper-go/scupper/internal/record"
 )
 
 // Work describes a piece of work without an HTTP request. Its priority and
@@ -33,8 +34,8 @@ func (p Permit) Release() {
 // cancellation.
 func (s *Shedder) Acquire(ctx context.Context, work Work) (Permit, error) {
 	a := &admission{shedder: s, ctx: ctx}
-	if !a.arrive(work.Key, maphash.String(s.seed, work.Route)) {
-		a.wait(scupper.PriorityFrom(ctx), work.Retry)
+	if priority := scupper.PriorityFrom(ctx); !a.arrive(work.Key, maphash.String(s.seed, work.Route), priority) {
+		a.wait(priority, work.Retry)
 	}
 	if s.base.Observed() {
 		a.report(work.Key, work.Route)
@@ -56,14 +57,14 @@ type admission struct {
 	shedder *Shedder
 	ctx     context.Context
 	record  *scupper.Record
-	outer   scupper.Watcher
+	outer   record.Watcher
 
 	shadowed overload.Verdict // what it would have been, in shadow mode
 	finished bool
 }
 
 // arrive reports whether the work was decided without waiting.
-func (a *admission) arrive(key string, route uint64) bool {
+func (a *admission) arrive(key string, route uint64, priority scupper.Priority) bool {
 	s, shadow := a.shedder, a.shedder.base.Shadow()
 	deadline, limited := a.ctx.Deadline()
 	var left time.Duration
@@ -77,6 +78,7 @@ func (a *admission) arrive(key string, route uint64) bool {
 		s.readSignals()
 	}
 	client := maphash.String(s.seed, key)
+	a.Favoured = priority > scupper.PriorityNormal
 
 	now := s.lock()
 	if limited {
@@ -99,7 +101,7 @@ func (a *admission) arrive(key string, route uint64) bool {
 func (a *admission) wait(priority scupper.Priority, retry bool) {
 	s := a.shedder
 	now := s.lock()
-	if s.core.Wait(&a.Ticket, now, priority.Rank(), retry); a.Verdict == overload.Undecided {
+	if s.core.Wait(&a.Ticket, now, importance(priority), retry); a.Verdict == overload.Undecided {
 		a.Wake = make(chan struct{})
 		s.unlock()
 		select {
@@ -142,7 +144,7 @@ func (a *admission) finish(outcome overload.Outcome) {
 	s.unlock()
 }
 
-// Progressed implements [scupper.Watcher].
+// Progressed implements [record.Watcher].
 func (a *admission) Progressed() {
 	if a.record.Stream() {
 		a.finish(overload.Unmeasured)
@@ -169,24 +171,13 @@ func (a *admission) reason() scupper.Reason {
 	return scupper.ReasonOverloaded
 }
 
-// report sends the decision's event. If the observer panics, the work will not run
-// and must not keep its place.
+// report sends the decision's event.
 func (a *admission) report(key, route string) {
-	if a.Verdict == overload.Undecided {
-		return
+	if kind := a.kind(); kind == scupper.EventAdmitted {
+		a.shedder.base.Admitted("", key)
+	} else if a.Verdict != overload.Undecided {
+		a.shedder.base.Emit(scupper.Event{Kind: kind, Key: key, Reason: a.reason(), Route: route})
 	}
-	event := scupper.Event{Kind: a.kind(), Key: key}
-	if event.Kind != scupper.EventAdmitted {
-		event.Reason, event.Route = a.reason(), route
-	}
-	reported := false
-	defer func() {
-		if !reported && a.Verdict == overload.Admitted {
-			a.finish(overload.Unmeasured)
-		}
-	}()
-	a.shedder.base.Emit(event)
-	reported = true
 }
 
 // maxRetryAfter spreads the return of refused clients over three seconds.

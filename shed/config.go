@@ -21,12 +21,12 @@ type Config struct {
 	Key keyfunc.Func
 
 	// Priority ranks a request before authentication; see [Shedder.Rank] for
-	// after. Nil means the priority set by a guard further out or with
-	// [scupper.WithPriority].
+	// after. The result goes in the request's context, for the guards and
+	// outgoing calls further in. Nil means the one set with [scupper.WithPriority].
 	Priority func(*http.Request) scupper.Priority
 
 	// Route tells kinds of work apart, so that a full pool sheds only the routes
-	// that use it. Nil means the route noted by a guard further out, or else the
+	// that use it. Nil means the route that package metrics has found, or else the
 	// method and the first segments of the path, less those with digits.
 	Route keyfunc.Func
 
@@ -58,7 +58,8 @@ func (c *Config) check() error {
 
 // IsHealthProbe reports whether r is a GET or HEAD of a usual health path: /health,
 // /healthz, /healthcheck, /live, /livez, /ready, /readyz or /startupz, or /health/live
-// or /health/ready. It suits Options.Skip too.
+// or /health/ready. It suits Options.Skip too. Under a catch-all route all of these reach
+// the handler unguarded, so there name your own path.
 func IsHealthProbe(r *http.Request) bool {
 	switch r.URL.Path {
 	case "/health", "/healthz", "/healthcheck", "/live", "/livez", "/ready", "/readyz", "/startupz", "/health/live", "/health/ready":

@@ -128,7 +128,7 @@ func (d *Deadlines) Handler(next http.Handler) http.Handler {
 		if ctx.Err() != context.DeadlineExceeded {
 			return
 		}
-		if record.MarkLate(); record.Status() == 0 && !shadow {
+		if guard.Facts(record).Late = true; record.Status() == 0 && !shadow {
 			scupper.WriteError(w, r, ctx.Err())
 		}
 	})

@@ -15,8 +15,8 @@ import (
 // Rank returns a middleware, to go after authentication, that ranks a request by
 // who sent it: paying customers above anonymous ones, say.
 //
-// The request has been admitted by then, and is not counted again. The priority
-// holds for the guards further in, and [Shedder.Handler] remembers it for 15
+// The request has been admitted by then, and is not counted again. If it was of
+// normal priority, the new one goes in its context. [Shedder.Handler] remembers it for 15
 // minutes: a later request of normal priority is given it at the door, if it has
 // the same key and the same Authorization, Cookie and X-API-Key headers. So a flood
 // is still refused before authentication, and a made-up credential ranks as normal.
@@ -28,13 +28,18 @@ func (s *Shedder) Rank(priority func(*http.Request) scupper.Priority) func(http.
 			if identity, ok := r.Context().Value(identityKey{s}).(uint64); ok {
 				s.ranks.remember(identity, p)
 			}
-			w, record := scupper.Track(w)
-			if guard.Priority(nil, w, r) == scupper.PriorityNormal {
-				record.SetPriority(p)
+			if p != scupper.PriorityNormal && scupper.PriorityFrom(r.Context()) == scupper.PriorityNormal {
+				guard.ServeWith(scupper.WithPriority(r.Context(), p), next, w, r)
+			} else {
+				next.ServeHTTP(w, r)
 			}
-			next.ServeHTTP(w, r)
 		})
 	}
+}
+
+// importance numbers the priorities from zero.
+func importance(p scupper.Priority) int {
+	return int(min(max(p, scupper.PriorityBackground), scupper.PriorityCritical) - scupper.PriorityBackground)
 }
 
 // identityKey finds a request's identity in its context. It is taken at the door, since
@@ -82,7 +87,7 @@ func (t *ranks) remember(id uint64, p scupper.Priority) {
 	} else if len(t.byID) >= maxRanks { // the lowest go first, so that a flood of them cannot displace the highest
 		evict.Cheapest(t.byID, func(r rank) float64 {
 			left := max(r.until.Sub(now), 0)
-			return min(float64(left), 1)*float64(r.priority.Rank()+1) + float64(left)/float64(rankLife)
+			return min(float64(left), 1)*float64(importance(r.priority)+1) + float64(left)/float64(rankLife)
 		})
 	}
 	t.byID[id] = rank{p, now.Add(rankLife)}

@@ -58,10 +58,11 @@ func New(config Config) (*Shedder, error) {
 		config.Health = IsHealthProbe
 	}
 	config.Signals = slices.Clone(config.Signals)
+	core := overload.New(runtime.GOMAXPROCS(0), config.MaxConcurrent, rand.Uint64())
+	core.Ranked = config.Priority != nil
 	return &Shedder{
-		base: base, config: config, seed: maphash.MakeSeed(), probe: probe,
+		base: base, config: config, seed: maphash.MakeSeed(), probe: probe, core: core,
 		start: time.Now().Add(-time.Hour), // so that the core's zero times are long past
-		core:  overload.New(runtime.GOMAXPROCS(0), config.MaxConcurrent, rand.Uint64()),
 	}, nil
 }
 
@@ -128,6 +129,6 @@ func (s *Shedder) tick() {
 		if was {
 			event.From, event.To = event.To, event.From
 		}
-		s.base.EmitDetached(event)
+		s.base.Emit(event)
 	}
 }

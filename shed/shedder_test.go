@@ -261,12 +261,11 @@ func TestStreamsPanicsAndHooksKeepNoPlace(t *testing.T) {
 			}
 			time.Sleep(time.Minute)
 		}))
-		for _, r := range []*http.Request{Request("GET /panic"), Request("GET /", "Client", "hook")} {
-			func() {
-				defer func() { Equal(t, "panicked", recover() != nil, true) }()
-				Serve(h, r)
-			}()
-		}
+		func() {
+			defer func() { Equal(t, "panicked", recover() != nil, true) }()
+			Serve(h, Request("GET /panic"))
+		}()
+		Equal(t, "status after an observer's panic", Serve(h, Request("GET /", "Client", "hook")).Code, 200)
 		Parallel(30, func(i int) {
 			Equal(t, "status", Serve(h, Request("GET "+[]string{"/events", "/marked", "/poll"}[i%3])).Code, 200)
 		})

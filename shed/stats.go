@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/overload"
 )
 
@@ -51,15 +52,13 @@ func (s *Shedder) Stats() Stats {
 
 // tally counts in all, and by the second.
 type tally struct {
-	totals        byKind
+	totals        guard.Tally
 	ends          time.Duration // the current second
 	current, last second
 }
 
-type byKind [scupper.EventShadowRefused + 1]uint64
-
 type second struct {
-	decisions      byKind
+	decisions      guard.Tally
 	finished, good int
 }
 

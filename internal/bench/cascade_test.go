@@ -113,7 +113,7 @@ func BenchmarkCascadeHang(b *testing.B) {
 						opened.CompareAndSwap(0, int64(time.Since(began)-hangsAt))
 					}
 				})}}))
-				transport = retriers[name](circuit.Transport(Must(bulkhead.New(bulkhead.Config{PerKey: 10})).Transport(transport)))
+				transport = retriers[name](circuit.Transport(Must(bulkhead.New(bulkhead.Config{MaxPerKey: 10})).Transport(transport)))
 			}
 			workers := make(chan struct{}, 50)
 			service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -8,20 +8,26 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gin-gonic/gin"
 	"github.com/go-chi/chi/v5"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/scupper-go/scupper/adapter/chiadapter"
 	"github.com/scupper-go/scupper/adapter/ginadapter"
 	"github.com/scupper-go/scupper/breaker"
 	"github.com/scupper-go/scupper/bulkhead"
 	"github.com/scupper-go/scupper/degrade"
+	"github.com/scupper-go/scupper/internal/redistest"
 	. "github.com/scupper-go/scupper/internal/testkit"
 	"github.com/scupper-go/scupper/keyfunc"
+	"github.com/scupper-go/scupper/metrics"
 	"github.com/scupper-go/scupper/ratelimit"
 	"github.com/scupper-go/scupper/retry"
 	"github.com/scupper-go/scupper/shed"
+	"github.com/scupper-go/scupper/store"
+	"github.com/scupper-go/scupper/store/redisstore"
 )
 
 // routed returns requests from many clients to so many routes.
@@ -91,23 +97,72 @@ func BenchmarkKeys(b *testing.B) {
 	})
 }
 
-func BenchmarkTransports(b *testing.B) {
-	server := RoundTripper(func(*http.Request) (*http.Response, error) {
-		return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
-	})
-	for _, hosts := range []int{10, 100} {
-		requests := make([]*http.Request, hosts)
-		for i := range requests {
-			requests[i] = Must(http.NewRequest(http.MethodGet, fmt.Sprintf("http://host%d.test/", i), nil))
+// With three times the keys that the table holds, nearly every request evicts one.
+func BenchmarkFullTable(b *testing.B) {
+	const keys = 3 << 20
+	addresses, r, w := make([]string, keys), clients(1, ipv4)[0], newSink()
+	h := newStack(true, nil, ratelimit.Limit{Count: 1000, Per: 1000 * day}).around(OK)
+	for i := range addresses {
+		addresses[i] = ipv4(i)
+		r.RemoteAddr = addresses[i]
+		w.serve(h, r)
+	}
+	next := 0
+	b.Run("scupper", func(b *testing.B) {
+		b.ReportAllocs()
+		for ; b.Loop(); next++ {
+			if r.RemoteAddr = addresses[next%keys]; w.serve(h, r) != admitted {
+				b.Fatal("a key was refused")
+			}
 		}
-		for name, transport := range map[string]http.RoundTripper{
-			"bare":      server,
-			"ratelimit": Must(ratelimit.New(ratelimit.Config{Rules: []ratelimit.Rule{{Limit: ample}}})).Transport(server),
-			"breaker":   Must(breaker.New(breaker.Config{})).Transport(server),
-			"bulkhead":  Must(bulkhead.New(bulkhead.Config{MaxConcurrent: 10})).Transport(server),
-			"retry":     Must(retry.New(retry.Config{})).Transport(server),
-			"degrade":   Must(degrade.New(degrade.Config{})).Transport(server),
-		} {
+	})
+}
+
+// inEachStore runs a benchmark with no Store, and with Redis.
+func inEachStore(b *testing.B, run func(name string, shared store.Store)) {
+	shared := Must(redisstore.New(redistest.Start(b).Client(), redisstore.Config{}))
+	defer shared.Close()
+	run("memory", nil)
+	run("Redis", shared)
+}
+
+// storeGuards returns the guards that use a Store, which may be nil.
+func storeGuards(shared store.Store) (*ratelimit.Limiter, *bulkhead.Bulkhead, *degrade.Ladder) {
+	places := bulkhead.Config{Name: "bench", MaxConcurrent: 10}
+	if shared != nil {
+		places.Store, places.FleetMax = shared, 10
+	}
+	return Must(ratelimit.New(ratelimit.Config{Name: "bench", Store: shared, Rules: []ratelimit.Rule{{Limit: ample}}})),
+		Must(bulkhead.New(places)), Must(degrade.New(degrade.Config{Name: "bench", Store: shared}))
+}
+
+func BenchmarkHandlers(b *testing.B) {
+	run := func(name string, guard middleware) {
+		b.Run(name+"/scupper", func(b *testing.B) { drive(b, guard(OK), clients(10_000, ipv4), 1, admitted) })
+	}
+	run("deadlines", Must(shed.NewDeadlines(shed.DeadlinesConfig{Default: time.Second})).Handler)
+	run("drainer", Must(shed.NewDrainer(shed.DrainerConfig{})).Handler)
+	run("metrics", Must(metrics.New(prometheus.NewRegistry(), metrics.Config{})).Handler)
+	inEachStore(b, func(name string, shared store.Store) {
+		limiter, compartment, ladder := storeGuards(shared)
+		run("ratelimit-"+name, limiter.Handler)
+		run("bulkhead-"+name, compartment.Handler)
+		run("degrade-"+name, ladder.Handler)
+	})
+}
+
+func BenchmarkTransports(b *testing.B) {
+	header := http.Header{"Content-Type": {"application/json"}, "Content-Length": {"0"}}
+	server := RoundTripper(func(r *http.Request) (*http.Response, error) {
+		return &http.Response{StatusCode: http.StatusOK, Header: header, Body: http.NoBody, Request: r}, nil
+	})
+	run := func(name string, transport http.RoundTripper) {
+		for _, hosts := range []int{10, 100} {
+			requests := make([]*http.Request, hosts)
+			for i := range requests {
+				requests[i] = Must(http.NewRequest(http.MethodGet, fmt.Sprintf("http://host%d.test/", i), nil))
+				requests[i].Header.Set("Accept", "application/json")
+			}
 			b.Run(fmt.Sprintf("%s-%d-hosts/scupper", name, hosts), func(b *testing.B) {
 				b.ReportAllocs()
 				for i := 0; b.Loop(); i++ {
@@ -116,17 +171,20 @@ func BenchmarkTransports(b *testing.B) {
 			})
 		}
 	}
+	run("bare", server)
+	run("breaker", Must(breaker.New(breaker.Config{})).Transport(server))
+	run("retry", Must(retry.New(retry.Config{})).Transport(server))
+	inEachStore(b, func(name string, shared store.Store) {
+		limiter, compartment, ladder := storeGuards(shared)
+		run("ratelimit-"+name, limiter.Transport(server))
+		run("bulkhead-"+name, compartment.Transport(server))
+		run("degrade-"+name, ladder.Transport(server))
+	})
 }
 
 func BenchmarkDecisions(b *testing.B) {
-	ctx, limiter := context.Background(), Must(ratelimit.New(ratelimit.Config{Rules: []ratelimit.Rule{{Limit: ample}}}))
-	shedder, compartment, retrier := Must(shed.New(shed.Config{})), Must(bulkhead.New(bulkhead.Config{MaxConcurrent: 10})), Must(retry.New(retry.Config{}))
-	for name, decide := range map[string]func() error{
-		"ratelimit": func() error { return limiter.Allow(ctx, ratelimit.Claim{Key: "user"}) },
-		"shed":      func() error { permit, err := shedder.Acquire(ctx, shed.Work{}); permit.Release(); return err },
-		"bulkhead":  func() error { permit, err := compartment.Acquire(ctx, ""); permit.Release(); return err },
-		"retry":     func() error { return retrier.Do(ctx, "", func(context.Context) error { return nil }) },
-	} {
+	ctx, nothing := context.Background(), func(context.Context) error { return nil }
+	run := func(name string, decide func() error) {
 		b.Run(name+"/scupper", func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
@@ -136,4 +194,13 @@ func BenchmarkDecisions(b *testing.B) {
 			}
 		})
 	}
+	shedder, circuit, retrier := Must(shed.New(shed.Config{})), Must(breaker.New(breaker.Config{})), Must(retry.New(retry.Config{}))
+	run("shed", func() error { permit, err := shedder.Acquire(ctx, shed.Work{}); permit.Release(); return err })
+	run("breaker", func() error { return circuit.Do(ctx, "", nothing) })
+	run("retry", func() error { return retrier.Do(ctx, "", nothing) })
+	inEachStore(b, func(name string, shared store.Store) {
+		limiter, compartment, _ := storeGuards(shared)
+		run("ratelimit-"+name, func() error { return limiter.Allow(ctx, ratelimit.Claim{Key: "user"}) })
+		run("bulkhead-"+name, func() error { permit, err := compartment.Acquire(ctx, ""); permit.Release(); return err })
+	})
 }

@@ -37,7 +37,7 @@ type stack struct {
 }
 
 // newStack keys clients by key, or if that is nil by their address.
-func newStack(measured bool, key keyfunc.Func, limit ratelimit.Limit) (s stack) {
+func newStack(measured bool, key keyfunc.Func, limit ratelimit.Limit, changes ...func(*ratelimit.Config)) (s stack) {
 	var options scupper.Options
 	if measured {
 		measure := Must(metrics.New(prometheus.NewRegistry(), metrics.Config{}))
@@ -46,7 +46,11 @@ func newStack(measured bool, key keyfunc.Func, limit ratelimit.Limit) (s stack) 
 	s.shedder = Must(shed.New(shed.Config{Options: options, Key: key}))
 	s.ladder = Must(degrade.New(degrade.Config{Options: options}))
 	s.compartment = Must(bulkhead.New(bulkhead.Config{Options: options, MaxConcurrent: 200}))
-	limiter := Must(ratelimit.New(ratelimit.Config{Options: options, Rules: []ratelimit.Rule{{Key: key, Limit: limit}}}))
+	limits := ratelimit.Config{Options: options, Rules: []ratelimit.Rule{{Key: key, Limit: limit}}}
+	for _, change := range changes {
+		change(&limits)
+	}
+	limiter := Must(ratelimit.New(limits))
 	s.layers = append(s.layers, s.shedder.Handler, limiter.Handler, s.ladder.Handler, Must(breaker.New(breaker.Config{Options: options})).Handler, s.compartment.Handler)
 	return s
 }
@@ -74,7 +78,17 @@ func BenchmarkStackOverSockets(b *testing.B) {
 	}
 	const length = 2 * time.Second
 	hello := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("hello")) })
-	for name, h := range map[string]http.Handler{"bare": hello, "scupper": newStack(true, nil, ample).around(hello), "httprate+failsafe-go": peerStack(hello)} {
+	// What net/http and the client spend on two more headers is a floor for any limiter that sends them.
+	policy, quota := []string{`"ratelimit";q=100000000;w=1`}, []string{`"ratelimit";r=99999999;t=1`}
+	headersOnly := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header()["Ratelimit-Policy"], w.Header()["Ratelimit"] = policy, quota
+		hello(w, r)
+	})
+	quiet := newStack(true, nil, ample, func(c *ratelimit.Config) { c.Headers = ratelimit.HeadersNone })
+	for name, h := range map[string]http.Handler{
+		"bare": hello, "headers-only": headersOnly, "httprate+failsafe-go": peerStack(hello),
+		"scupper": newStack(true, nil, ample).around(hello), "scupper-no-headers": quiet.around(hello),
+	} {
 		b.Run(name, func(b *testing.B) {
 			server := httptest.NewServer(h)
 			defer server.Close()

@@ -63,12 +63,33 @@ func (b *Base) Skips(r *http.Request) bool { return b.options.Skip != nil && b.o
 // Observed reports whether events are worth building.
 func (b *Base) Observed() bool { return b.options.Observer != nil }
 
-// Emit sends e to the observer, under the guard's name.
+// Emit sends e to the observer, under the guard's name. An observer's panic is logged: it
+// could otherwise end the program or strand a permit.
 func (b *Base) Emit(e scupper.Event) {
 	if b.Observed() {
+		defer func() { b.logPanic(recover()) }()
 		e.Guard = b.Name
 		b.options.Observer.Observe(e)
 	}
+}
+
+// Admitted reports an admission.
+func (b *Base) Admitted(rule, key string) {
+	if b.Observed() {
+		b.admitted(rule, key)
+	}
+}
+
+// admitted is on every request's path, and so copies no event.
+func (b *Base) admitted(rule, key string) {
+	returned := false
+	defer func() {
+		if !returned {
+			b.logPanic(recover())
+		}
+	}()
+	b.options.Observer.Observe(scupper.Event{Kind: scupper.EventAdmitted, Guard: b.Name, Rule: rule, Key: key})
+	returned = true
 }
 
 // Outcome returns the kind of a decision's event.
@@ -95,13 +116,8 @@ func (b *Base) Refuse(w http.ResponseWriter, r *http.Request, rej *scupper.Rejec
 	b.options.Reject(w, r, new(*rej))
 }
 
-// EmitDetached is Emit for places where an observer's panic would end the program
-// or strand a permit. It logs the panic.
-func (b *Base) EmitDetached(e scupper.Event) {
-	defer func() {
-		if value := recover(); value != nil {
-			slog.Error("scupper: an observer panicked", "guard", b.Name, "panic", value)
-		}
-	}()
-	b.Emit(e)
+func (b *Base) logPanic(value any) {
+	if value != nil {
+		slog.Error("scupper: an observer panicked", "guard", b.Name, "panic", value)
+	}
 }

@@ -46,14 +46,14 @@ func (o *Outage) Failed(err error) {
 	o.errors.Add(1)
 	o.last.Store(int64(time.Since(o.start)))
 	if !o.active.Load() && o.active.CompareAndSwap(false, true) {
-		o.base.EmitDetached(scupper.Event{Kind: scupper.EventStateChanged, From: scupper.StateNormal, To: scupper.StateFallback, Err: err})
+		o.base.Emit(scupper.Event{Kind: scupper.EventStateChanged, From: scupper.StateNormal, To: scupper.StateFallback, Err: err})
 	}
 }
 
 // Worked notes a call that the store answered.
 func (o *Outage) Worked() {
 	if o.active.Load() && time.Since(o.start)-time.Duration(o.last.Load()) >= OutageLinger && o.active.CompareAndSwap(true, false) {
-		o.base.EmitDetached(scupper.Event{Kind: scupper.EventStateChanged, From: scupper.StateFallback, To: scupper.StateNormal})
+		o.base.Emit(scupper.Event{Kind: scupper.EventStateChanged, From: scupper.StateFallback, To: scupper.StateNormal})
 	}
 }
 

@@ -1,24 +1,24 @@
 package guard
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/record"
 )
 
 // Priority returns r's priority: from the guard's own function if it has one,
-// else from a guard further out, else from the context.
-func Priority(rank func(*http.Request) scupper.Priority, w http.ResponseWriter, r *http.Request) scupper.Priority {
+// else from the context.
+func Priority(rank func(*http.Request) scupper.Priority, r *http.Request) scupper.Priority {
 	if rank != nil {
 		return rank(r)
 	}
-	if p, ok := scupper.RecordOf(w).Priority(); ok {
-		return p
-	}
 	return scupper.PriorityFrom(r.Context())
 }
+
+// Facts returns the parts of a record that only guards may set.
+func Facts(rec *scupper.Record) *record.Facts { return (*record.Record)(rec).Facts() }
 
 // Route returns the pattern of r's route for an event: from the guard's own
 // function if it has one, else from a guard further out, else from the router.
@@ -26,7 +26,10 @@ func Route(route func(*http.Request) string, w http.ResponseWriter, r *http.Requ
 	if route != nil {
 		return route(r)
 	}
-	return cmp.Or(scupper.RecordOf(w).Route(), r.Pattern)
+	if pattern := scupper.RecordOf(w).Route(); pattern != "" { // cmp.Or would allocate
+		return pattern
+	}
+	return r.Pattern
 }
 
 // ServeWith serves r under another context.

@@ -71,10 +71,10 @@ func (t *clients) find(id uint64, tick uint32) *client {
 			return &set[i]
 		}
 	}
-	victim := &set[0]
+	victim, least := &set[0], set[0].countAt(tick)
 	for i := 1; i < len(set); i++ {
-		if set[i].countAt(tick) < victim.countAt(tick) {
-			victim = &set[i]
+		if count := set[i].countAt(tick); count < least {
+			victim, least = &set[i], count
 		}
 	}
 	*victim = client{tag: tag, first: tick, last: tick}

@@ -79,6 +79,6 @@ func (g *cpuGate) probeBack(now time.Duration) { g.probing, g.lastTrip = false, 
 // decayed fades value with the given time constant. The series is cheaper than an
 // exponential, and close to it for as long as much is left.
 func decayed(value float64, elapsed, memory time.Duration) float64 {
-	x := float64(max(elapsed, 0)) / float64(memory)
+	x := float64(max(elapsed, 0)) * (1 / float64(memory)) // a constant, once inlined
 	return value / (1 + x*(1+x*(1.0/2+x/6)))
 }

@@ -53,5 +53,5 @@ func (s *Store) announce(cause error) {
 		logger.Info("scupper: Redis works again", "store", s.base.Name)
 		event.From, event.To = event.To, event.From
 	}
-	s.base.EmitDetached(event)
+	s.base.Emit(event)
 }

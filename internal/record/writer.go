@@ -1,4 +1,4 @@
-package scupper
+package record
 
 import (
 	"bufio"
@@ -52,7 +52,7 @@ func (w *writer) Flush() { _ = w.FlushError() }
 
 func (w *writer) FlushError() error {
 	w.settle(http.StatusOK)
-	w.record.MarkStream()
+	w.record.facts.MarkStream()
 	return http.NewResponseController(w.ResponseWriter).Flush()
 }
 
@@ -60,7 +60,7 @@ func (w *writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffered, err := http.NewResponseController(w.ResponseWriter).Hijack()
 	if err == nil {
 		w.settle(http.StatusSwitchingProtocols)
-		w.record.MarkStream()
+		w.record.facts.MarkStream()
 	}
 	return conn, buffered, err
 }
@@ -77,6 +77,6 @@ func (w *writer) CloseNotify() <-chan bool {
 func (w *writer) settle(status int) {
 	if w.record.status == 0 {
 		w.record.status = status
-		w.record.shared.notify()
+		w.record.facts.notify()
 	}
 }

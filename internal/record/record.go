@@ -1,0 +1,103 @@
+// Package record is what guards know about one request, and the ResponseWriter wrapper
+// on which it rides. Users see a part of it as scupper.Record.
+package record
+
+import "net/http"
+
+// Record is the status written to one wrapper, and the request's facts. A nil
+// *Record knows nothing and ignores what it is told.
+type Record struct {
+	status int
+	facts  *Facts
+}
+
+// Facts hold for the whole request. The status does not: a middleware between
+// two guards may buffer or replace it.
+type Facts struct {
+	Rejection error  // a *scupper.Rejection, if a guard ended the request
+	Route     string // its pattern
+	Late      bool   // its deadline passed before it was answered
+
+	stream  bool
+	watcher Watcher
+}
+
+// Track returns a writer to use in place of w, and the Record of what is written
+// to it. Adjacent guards share one wrapper.
+func Track(w http.ResponseWriter) (http.ResponseWriter, *Record) {
+	if tracked, ok := w.(*writer); ok {
+		return tracked, &tracked.record
+	}
+	if outer := Of(w); outer != nil {
+		tracked := &writer{w, Record{facts: outer.facts}}
+		return tracked, &tracked.record
+	}
+	first := new(struct { // one allocation
+		writer
+		facts Facts
+	})
+	first.ResponseWriter, first.record.facts = w, &first.facts
+	return &first.writer, &first.record
+}
+
+// Of returns the Record nearest to w, following Unwrap methods, or nil.
+func Of(w http.ResponseWriter) *Record {
+	for {
+		switch wrapper := w.(type) {
+		case *writer:
+			return &wrapper.record
+		case interface{ Unwrap() http.ResponseWriter }:
+			w = wrapper.Unwrap()
+		default:
+			return nil
+		}
+	}
+}
+
+// Status returns the final status, or 0 if none has been written.
+func (rec *Record) Status() int {
+	if rec == nil {
+		return 0
+	}
+	return rec.status
+}
+
+// Facts returns the request's facts.
+func (rec *Record) Facts() *Facts {
+	if rec == nil || rec.facts == nil {
+		return new(Facts)
+	}
+	return rec.facts
+}
+
+// Stream reports whether the response is long-lived.
+func (f *Facts) Stream() bool { return f.stream }
+
+// MarkStream notes that the response is long-lived.
+func (f *Facts) MarkStream() {
+	if !f.stream {
+		f.stream = true
+		f.notify()
+	}
+}
+
+// Watcher is a guard that must know of a response's progress before the handler
+// returns.
+type Watcher interface {
+	// Progressed is called when a status has been written, and when the response
+	// becomes a stream.
+	Progressed()
+}
+
+// Watch sets the request's watcher. It returns the one that it replaces, or nil:
+// the new one must pass each call on to that, and put it back when done.
+func (f *Facts) Watch(watcher Watcher) (outer Watcher) {
+	outer, f.watcher = f.watcher, watcher
+	return outer
+}
+
+func (f *Facts) notify() {
+	if f.watcher != nil {
+		f.watcher.Progressed()
+	}
+}
