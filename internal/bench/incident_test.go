@@ -131,7 +131,10 @@ func reportIncident(b *testing.B, results map[string]load.Samples) {
 	})
 	b.ReportMetric(checkouts.Percent(load.Sample.Served), "%-checkouts")
 	b.ReportMetric(milliseconds(checkouts.Quantile(0.99)), "ms-checkout-p99")
-	b.ReportMetric(milliseconds(results["checkouts"].Between(time.Second, floodBegins).Quantile(0.99)), "ms-unloaded-p99")
+	unloaded := results["checkouts"].Between(time.Second, floodBegins).Quantile(0.99)
+	b.ReportMetric(milliseconds(unloaded), "ms-unloaded-p99")
+	prompt := func(s load.Sample) bool { return s.Served() && s.Latency <= 2*unloaded+25*time.Millisecond }
+	b.ReportMetric(checkouts.Percent(prompt), "%-checkouts-prompt")
 	b.ReportMetric(results["reads"].Between(floodBegins, floodEnds).Percent(load.Sample.Served), "%-reads")
 
 	all := slices.Concat(results["flood"], results["reads"], results["checkouts"])
@@ -146,6 +149,7 @@ func reportIncident(b *testing.B, results map[string]load.Samples) {
 			samples := results[kind].Between(second, second+time.Second)
 			line += fmt.Sprintf("\t%s %3.0f%% served, %3.0f%% refused, p99 %3.0f ms", kind, samples.Percent(load.Sample.Served), samples.Percent(load.Sample.Refused), milliseconds(samples.Quantile(0.99)))
 		}
-		b.Log(line)
+		samples := checkouts.Between(second, second+time.Second)
+		b.Logf("%s\t%d checkouts not prompt", line, len(samples)-len(samples.Where(prompt)))
 	}
 }

@@ -35,6 +35,26 @@ func TestFloodDoesNotHoldUpTheFavoured(t *testing.T) {
 	}
 }
 
+func TestReserveOutlastsAStall(t *testing.T) {
+	const stalls, resumes = 8 * sec, 9 * sec
+	simulate(t, "", func(t *testing.T, w *world) {
+		shared := w.sharedPool(pool{slots: 5})
+		query := func(takes time.Duration) handler {
+			return shared(func() time.Duration {
+				if e := w.elapsed(); e > stalls && e < resumes {
+					return resumes - e + takes
+				}
+				return takes
+			})
+		}
+		w.send(traffic{name: "flood", rate: 1250, keys: 1000, from: 3 * sec, until: 12 * sec, handler: query(40 * ms)})
+		w.send(traffic{name: "reads", rate: 100, keys: 100, until: 12 * sec, handler: query(2 * ms)})
+		w.send(traffic{name: "orders", rate: 25, keys: 100, importance: 2, until: 12 * sec, handler: query(5 * ms)})
+		w.run(12 * sec)
+		atMost(t, "p95 afterwards", w.samples["orders"].Between(resumes+200*ms, 12*sec).Quantile(0.95), 45*ms)
+	})
+}
+
 func TestNothingIsReservedForTheFavouredThatAreSlowAnyway(t *testing.T) {
 	simulate(t, "", func(t *testing.T, w *world) {
 		w.send(traffic{name: "flood", rate: 2500, from: 2 * sec, until: 12 * sec, handler: w.tenSlots()})

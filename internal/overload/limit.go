@@ -115,7 +115,10 @@ func (l *limit) engage(now time.Duration, f finding, held int, usual time.Durati
 	}
 	if l.on() {
 		l.cut, l.probing, l.trials = experiment{}, false, min(l.trials, trials)
-		l.resize(l.size + size)
+		if f.kind != timeouts || l.reserve.roof == 0 { // or a stall would hand the flood more places
+			l.size += size
+		}
+		l.resize(l.size)
 		return
 	}
 	*l = limit{
