@@ -89,7 +89,7 @@ func (c *client) connect(deadline time.Time) *connection {
 		return conn
 	}
 	c.mu.Unlock()
-	conn, err := (&net.Dialer{Deadline: deadline, KeepAlive: -1}).Dial("tcp", c.addr)
+	conn, err := (&net.Dialer{Deadline: deadline, KeepAlive: -1, Control: connectEarly}).Dial("tcp", c.addr)
 	if err != nil {
 		return nil
 	}

@@ -16,6 +16,13 @@ const (
 	silenceMemory          = 500 * time.Millisecond
 	maxSlice               = 60 * time.Millisecond
 
+	// acceptCost is the silence that one arrival may explain, as the accepting of its
+	// connection. A longer slice for that would leave the process ever further behind.
+	acceptCost = 30 * time.Microsecond
+
+	// swamped is more arrivals during one probe than the runtime polls for at a time.
+	swamped = 128
+
 	// quickMemory is how long one quick request shows that handlers are not what
 	// is hogging the CPU.
 	quickMemory = 200 * time.Millisecond
@@ -30,6 +37,8 @@ type cpuGate struct {
 	lastTrip  time.Duration
 	waking    int // admitted from the room but not yet running
 	lastEvent time.Duration
+	arrivals  int  // since the probe was sent
+	behind    bool // the last probe was swamped
 
 	// The slice stretches with the silences, or other work would starve requests.
 	silences   float64 // nanoseconds, as of lastSilent
@@ -38,6 +47,9 @@ type cpuGate struct {
 }
 
 func (g *cpuGate) open(now time.Duration) bool {
+	if g.behind {
+		return !g.probing
+	}
 	return !g.probing || now-g.sent <= slice || now-g.sent <= g.slice(now)
 }
 
@@ -70,11 +82,16 @@ func (g *cpuGate) sendProbe(now time.Duration, urgent bool) bool {
 	if g.probing || !urgent && now-g.sent < probeGap {
 		return false
 	}
-	g.probing, g.sent = true, now
+	g.probing, g.sent, g.arrivals = true, now, 0
 	return true
 }
 
-func (g *cpuGate) probeBack(now time.Duration) { g.probing, g.lastTrip = false, now-g.sent }
+// probeBack cuts the slice to one request while the process is behind with its sockets.
+func (g *cpuGate) probeBack(now time.Duration, overloaded bool) {
+	g.probing, g.lastTrip = false, now-g.sent
+	g.silences = max(g.silences-float64(g.arrivals)*float64(acceptCost), 0)
+	g.behind = overloaded && g.arrivals >= swamped && g.silences < float64(maxSilence)
+}
 
 // decayed fades value with the given time constant. The series is cheaper than an
 // exponential, and close to it for as long as much is left.
