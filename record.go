@@ -1,6 +1,7 @@
 package scupper
 
 import (
+	"errors"
 	"net/http"
 
 	"github.com/scupper-go/scupper/internal/record"
@@ -31,7 +32,7 @@ func (rec *Record) Status() int { return (*record.Record)(rec).Status() }
 
 // Rejection returns the refusal that ended the request, or nil.
 func (rec *Record) Rejection() *Rejection {
-	rej, _ := rec.shared().Rejection.(*Rejection)
+	rej, _ := errors.AsType[*Rejection](rec.shared().Rejection)
 	return rej
 }
 

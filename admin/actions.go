@@ -3,7 +3,6 @@ package admin
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -44,18 +43,8 @@ var actions = map[string]action{
 	"purge":       {"queue", []string{"id"}, exhume((*queue.Queue).Purge)},
 }
 
-// setLevel goes through the ladder's own store, and fails if that is not the console's.
-func (c *Console) setLevel(ctx context.Context, o *order) error {
-	version := func() uint64 { return c.settings.store.Snapshot()["degrade:"+o.Guard].Version }
-	before := version()
-	err := changeLevel(ctx, o)
-	if err == nil && c.settings.shared && version() == before {
-		return errors.New("the level may have changed in this process only: degrade.Config.Store must be the console's Store")
-	}
-	return err
-}
-
-func changeLevel(ctx context.Context, o *order) error {
+// setLevel goes through the ladder's own store.
+func (*Console) setLevel(ctx context.Context, o *order) error {
 	ladder := o.member.guard.(*degrade.Ladder)
 	if o.undo || strings.EqualFold(o.fields["value"], "auto") {
 		return ladder.ClearLevel(ctx)

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/scupper-go/scupper/degrade"
 	"github.com/scupper-go/scupper/queue"
 )
 
@@ -15,12 +16,16 @@ import (
 // *bulkhead.Bulkhead, *breaker.Breaker, *retry.Retrier or *degrade.Ladder.
 type Guard interface{ SetShadow(on bool) }
 
-// Add registers guards, each of which needs a name of its own.
+// Add registers guards, each of which needs a name of its own. If the console has a Store,
+// a ladder needs one too.
 func (c *Console) Add(guards ...Guard) error {
 	for _, g := range guards {
 		m := &member{guard: g}
 		if m.kind, m.read = describe(g); m.read == nil {
 			return fmt.Errorf("admin: a console cannot show this %T", g)
+		}
+		if ladder, ok := g.(*degrade.Ladder); ok && c.settings.shared && !ladder.Stats().Shared {
+			return errors.New("admin: the console has a Store, so degrade.Config.Store must be set too, or a level would reach one replica only")
 		}
 		if err := c.add(m); err != nil {
 			return err

@@ -3,7 +3,6 @@ package admin_test
 import (
 	"context"
 	"errors"
-	"net/http"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -48,13 +47,8 @@ func TestAnObserverMayCallTheConsole(t *testing.T) {
 	Equal(t, "state", watched.State("db"), breaker.StateForcedOpen)
 }
 
-func TestALevelThatMissesTheFleetIsNoSuccess(t *testing.T) {
+func TestALadderThatWouldMissTheFleetIsRefused(t *testing.T) {
 	r := newReplica(t, Must(store.NewMemory(store.MemoryConfig{})))
-	Equal(t, "error", r.console.Add(Must(degrade.New(degrade.Config{Name: "alone"}))), nil)
-	for _, method := range []string{"POST", "DELETE"} {
-		r.do(method+" level?guard=shop&value=stale", "")
-		w := r.send(method+" level?guard=alone&value=stale", "")
-		Equal(t, "status", w.Code, http.StatusBadGateway)
-		Equal(t, "names the field", strings.Contains(w.Body.String(), "degrade.Config.Store"), true)
-	}
+	err := r.console.Add(Must(degrade.New(degrade.Config{Name: "alone"})))
+	Equal(t, "names the field", err != nil && strings.Contains(err.Error(), "degrade.Config.Store"), true)
 }

@@ -72,6 +72,9 @@ type Stats struct {
 	// Manual is true while a level set by hand is in force.
 	Manual bool
 
+	// Shared is true if the ladder has a Store, through which such a level reaches other replicas.
+	Shared bool
+
 	// The writes refused, and the stale responses served, since the ladder was made.
 	Refused, ShadowRefused, Stale uint64
 
@@ -81,7 +84,7 @@ type Stats struct {
 
 // Stats returns the ladder's current figures.
 func (l *Ladder) Stats() Stats {
-	stats := Stats{Name: l.base.Name, Shadow: l.base.Shadow(), Level: l.chosen(), Stale: l.stale.Load()}
+	stats := Stats{Name: l.base.Name, Shadow: l.base.Shadow(), Level: l.chosen(), Shared: l.config.Store != nil, Stale: l.stale.Load()}
 	_, stats.Manual = l.manual()
 	_, stats.Refused, stats.ShadowRefused = l.counts.Totals()
 	stats.Entries, stats.Bytes = l.shelf.size()

@@ -1,7 +1,9 @@
 package shed_test
 
 import (
+	"context"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -54,4 +56,37 @@ func TestSurgeOfSlowWorkIsLetInByStepsAndNotRefused(t *testing.T) {
 		time.Sleep(time.Second)
 		Equal(t, "served", served.Load(), 1000)
 	})
+}
+
+func TestOneOddRequestDoesNotShedAHealthySurge(t *testing.T) {
+	for name, odd := range map[string]struct {
+		route           string
+		takes, patience time.Duration
+	}{
+		"short deadline":        {"report", 100 * time.Millisecond, 150 * time.Millisecond},
+		"slow on another route": {"lookup", 400 * time.Millisecond, time.Hour},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			s := Must(shed.New(shed.Config{Priority: criticalIfPaying}))
+			do := func(ctx context.Context, route string, takes time.Duration) error {
+				permit, err := s.Acquire(ctx, shed.Work{Route: route})
+				defer permit.Release()
+				time.Sleep(takes)
+				return err
+			}
+			for range 50 {
+				Equal(t, "error", do(t.Context(), "report", 100*time.Millisecond), nil)
+				Equal(t, "error", do(t.Context(), "lookup", 5*time.Millisecond), nil)
+			}
+			var surge sync.WaitGroup
+			for range 200 {
+				surge.Go(func() { Equal(t, name, do(t.Context(), "report", 100*time.Millisecond), nil) })
+				time.Sleep(20 * time.Microsecond)
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), odd.patience)
+			defer cancel()
+			_ = do(ctx, odd.route, odd.takes) // it may well be refused
+			surge.Wait()
+		})
+	}
 }

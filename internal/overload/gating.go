@@ -5,6 +5,9 @@ import "time"
 // pace begins an opening if t is part of a surge.
 func (g *poolGate) pace(t *Ticket, now time.Duration, procs int) {
 	if r := t.route; r.habit.surges(now, r.inFlight, procs) && !g.on() && g.opening.route == nil {
+		for _, other := range g.routes.all {
+			other.harm = 0
+		}
 		g.opening.begin(r, now)
 		g.lastSurge = now
 	}

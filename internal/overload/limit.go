@@ -185,7 +185,7 @@ func (l *limit) adjust(now time.Duration) {
 		}
 		before := l.size
 		if l.steer(now, slowness, usual); l.size < before {
-			l.reserve.since = now
+			l.reserve.since = max(l.reserve.since, now)
 		}
 	}
 }

@@ -118,12 +118,13 @@ func (o *opening) wary(now time.Duration) bool {
 	})
 }
 
-// harmDone adds to the harm that of routes which are piling up behind a canary.
+// harmDone adds to the harm that of routes which are piling up behind a canary. One slow
+// request alone shows nothing.
 func (o *opening) harmDone(now time.Duration) int {
 	harm := o.harm
 	for _, c := range o.canaries {
 		r, age := c.route, now-c.started
-		if r.heldUp(age) && age > min(o.rounds[0].longest(now), waryStep) {
+		if r.inFlight+r.harm > 1 && r.heldUp(age) && age > min(o.rounds[0].longest(now), waryStep) {
 			harm = max(harm, likelyHarm, r.harm+r.inFlight+1)
 		}
 	}

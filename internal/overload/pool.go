@@ -168,7 +168,7 @@ func (g *poolGate) maintain(now time.Duration, waiting int) {
 func (g *poolGate) resume(now time.Duration) {
 	if g.stalled = false; g.steady > 0 { // it was holding back a flood before the stall
 		g.resize(max(g.size, g.steady))
-		g.cut, g.blind, g.steady, g.reserve.since = experiment{}, 0, 0, now
+		g.cut, g.blind, g.steady, g.reserve.since = experiment{}, 0, 0, max(g.reserve.since, now)
 		return
 	}
 	if now < g.nextResume {

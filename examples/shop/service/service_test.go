@@ -3,10 +3,12 @@ package service_test
 import (
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -34,8 +36,11 @@ func TestAFloodOfSearchesLeavesTheRestOfTheShopOpen(t *testing.T) {
 		shop := open(t, service.Config{})
 		get := func(path string) *httptest.ResponseRecorder { return Serve(shop.Public.Handler, Request("GET "+path)) }
 		Equal(t, "anchors found", strings.Count(get("/search?q=Anchor").Body.String(), "name"), 2)
+		var limited atomic.Int32
 		Parallel(100, func(int) {
-			get("/search?q=a")
+			if get("/search?q=a").Code == http.StatusTooManyRequests {
+				limited.Add(1)
+			}
 			Equal(t, "health", get("/healthz").Code, 200)
 		})
 		Equal(t, "product", get("/products/2").Code, 200)
@@ -46,7 +51,9 @@ func TestAFloodOfSearchesLeavesTheRestOfTheShopOpen(t *testing.T) {
 		Equal(t, "forged session", post(shop, "/checkout", `{"product":1}`, session.Token+"0").Code, 401)
 		Equal(t, "oversized body", post(shop, "/checkout", strings.Repeat(" ", 20_000)+`{"product":1}`, session.Token).Code, 400)
 
-		const line = `scupper_decisions_total{guard="visitors",outcome="refused",reason="rate_limited",rule="search"} 86`
+		// The shedder lets the surge in by steps, during which one more token may come.
+		Equal(t, "all but the burst refused", limited.Load() == 85 || limited.Load() == 86, true)
+		line := fmt.Sprintln(`scupper_decisions_total{guard="visitors",outcome="refused",reason="rate_limited",rule="search"}`, limited.Load())
 		Equal(t, "refusals are in the metrics", strings.Contains(Serve(shop.Internal.Handler, Request("GET /metrics")).Body.String(), line), true)
 	})
 }
