@@ -357,6 +357,7 @@ func TestShedderMadeOutsideABubbleWorksInside(t *testing.T) {
 }
 
 func TestFloodIsControlledUnderAShortBudget(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(16)) // the room must not grow with the cores
 	synctest.Test(t, func(t *testing.T) {
 		slots := make(chan struct{}, 10)
 		deadlines := Must(shed.NewDeadlines(shed.DeadlinesConfig{Default: 80 * ms}))
