@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
-	"github.com/scupper-go/scupper/internal/header"
+	"github.com/scupper-go/scupper/internal/record"
 )
 
 // writer passes a response through. It copies one that is to be kept, and holds back
@@ -127,9 +127,9 @@ func (w *writer) ReadFrom(src io.Reader) (n int64, err error) {
 			w.abandon()
 		}
 	}()
-	if w.status == 0 { // the first bytes settle it
-		n, err = io.Copy(struct{ io.Writer }{w}, io.LimitReader(src, header.SniffLen))
-		if err != nil || n < header.SniffLen {
+	if w.status == 0 {
+		var more bool
+		if n, more, err = record.CopyHead(w, src); !more {
 			return n, err
 		}
 	}

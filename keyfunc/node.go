@@ -73,7 +73,7 @@ func portSuffix(s string) bool {
 	return s == "" || len(s) > 1 && s[0] == ':' && (s[1]-'0' <= 9 || s[1] == '_')
 }
 
-// appendSlash64 prints addr's /64 as netip would, in a third of the time. The zeros at
+// appendSlash64 prints addr's /64 as netip would, but sooner. The zeros at
 // its end are always the longest run.
 func appendSlash64(text []byte, addr netip.Addr) []byte {
 	bytes := addr.As16()

@@ -60,7 +60,7 @@ func (q *Queue) Enqueue(ctx context.Context, work Work) (id string, err error) {
 	perSecond := q.drain.measure(admission.Finished, admission.Depth, time.Now())
 	if admission.Refused == 0 {
 		nudge(q.added)
-		q.base.Emit(scupper.Event{Kind: scupper.EventAdmitted, Key: work.Key})
+		q.base.Admitted("", work.Key)
 		return admission.ID, nil
 	}
 	rej := q.rejection(admission, perSecond)

@@ -82,14 +82,8 @@ func (b *Base) Admitted(rule, key string) {
 
 // admitted is on every request's path, and so copies no event.
 func (b *Base) admitted(rule, key string) {
-	returned := false
-	defer func() {
-		if !returned {
-			b.logPanic(recover())
-		}
-	}()
+	defer func() { b.logPanic(recover()) }()
 	b.options.Observer.Observe(scupper.Event{Kind: scupper.EventAdmitted, Guard: b.Name, Rule: rule, Key: key})
-	returned = true
 }
 
 // Outcome returns the kind of a decision's event.

@@ -13,9 +13,6 @@ import (
 // StatusClientClosed is nginx's status for a request whose client has gone.
 const StatusClientClosed = 499
 
-// SniffLen is how much of a body net/http takes through Write before it uses sendfile.
-const SniffLen = 512
-
 // smallNumbers covers waits of up to two minutes without allocating.
 var smallNumbers = func() (values [121][1]string) {
 	for n := range values {

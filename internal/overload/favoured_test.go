@@ -20,8 +20,7 @@ func TestFloodDoesNotHoldUpTheFavoured(t *testing.T) {
 		{10, 20 * ms, 0, 70 * ms, 85},
 		{25, 40 * ms, 3 * sec, 70 * ms, 80},
 	} {
-		simulate(t, fmt.Sprintf("%d slots after %v", s.slots, s.warmUp), func(t *testing.T, w *world) {
-			w.core.Ranked = true
+		simulateRanked(t, fmt.Sprintf("%d slots after %v", s.slots, s.warmUp), true, func(t *testing.T, w *world) {
 			query, capacity, until := w.sharedPool(pool{slots: s.slots}), float64(s.slots)/s.search.Seconds(), s.warmUp+16*sec
 			w.send(traffic{name: "flood", rate: 10 * capacity, keys: 1000, from: s.warmUp, until: until, handler: query(w.logNormal(s.search, 0.1))})
 			w.send(traffic{name: "reads", rate: 100, keys: 100, until: until, handler: query(w.logNormal(2*ms, 0.1))})

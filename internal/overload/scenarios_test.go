@@ -16,15 +16,18 @@ const sec = time.Second
 
 // simulate plays a scenario for each seed, with priorities in use and without.
 func simulate(t *testing.T, name string, play func(*testing.T, *world)) {
+	simulateRanked(t, name, false, play)
+	simulateRanked(t, name, true, play)
+}
+
+func simulateRanked(t *testing.T, name string, ranked bool, play func(*testing.T, *world)) {
 	for seed := range uint64(*seeds) {
-		for _, ranked := range []bool{false, true} {
-			t.Run(fmt.Sprintf("%s/%d/ranked=%v", name, seed, ranked), func(t *testing.T) {
-				t.Parallel()
-				w := newWorld(seed)
-				w.core.Ranked = ranked
-				play(t, w)
-			})
-		}
+		t.Run(fmt.Sprintf("%s/%d/ranked=%v", name, seed, ranked), func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(seed)
+			w.core.Ranked = ranked
+			play(t, w)
+		})
 	}
 }
 

@@ -5,8 +5,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-
-	"github.com/scupper-go/scupper/internal/header"
 )
 
 // writer fills in a Record as the response is written. It has the optional
@@ -39,13 +37,21 @@ func (w *writer) WriteString(s string) (int, error) {
 // to its end.
 func (w *writer) ReadFrom(src io.Reader) (n int64, err error) {
 	if w.record.status == 0 {
-		n, err = io.Copy(struct{ io.Writer }{w}, io.LimitReader(src, header.SniffLen))
-		if err != nil || n < header.SniffLen {
+		var more bool
+		if n, more, err = CopyHead(w, src); !more {
 			return n, err
 		}
 	}
 	rest, err := io.Copy(w.ResponseWriter, src)
 	return n + rest, err
+}
+
+// CopyHead sends the start of src through w's Write, which settles a wrapper's status, and
+// reports whether to go on with the rest. net/http takes as much before it uses sendfile.
+func CopyHead(w io.Writer, src io.Reader) (n int64, more bool, err error) {
+	const sniffLen = 512
+	n, err = io.Copy(struct{ io.Writer }{w}, io.LimitReader(src, sniffLen))
+	return n, err == nil && n == sniffLen, err
 }
 
 func (w *writer) Flush() { _ = w.FlushError() }
