@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -28,9 +29,11 @@ type Server struct {
 	Addr  string
 	Admin *redis.Client // for the test's own commands
 
-	t       testing.TB
-	args    []string
-	log     string
+	t    testing.TB
+	args []string
+	log  string
+
+	mu      sync.Mutex // a timer may thaw the server as its test ends
 	process *exec.Cmd
 }
 
@@ -98,6 +101,8 @@ func (s *Server) Restart() {
 
 // Kill ends the server at once.
 func (s *Server) Kill() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.process != nil {
 		_ = s.process.Process.Kill()
 		_ = s.process.Wait()
@@ -112,6 +117,11 @@ func (s *Server) Freeze() { s.signal("-STOP") }
 func (s *Server) Thaw() { s.signal("-CONT") }
 
 func (s *Server) signal(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.process == nil {
+		return
+	}
 	if err := exec.Command("sh", "-c", "kill "+name+" "+strconv.Itoa(s.process.Process.Pid)).Run(); err != nil {
 		s.t.Fatal(err)
 	}
