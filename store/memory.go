@@ -33,9 +33,13 @@ type Memory struct {
 
 	leases   leaseTable
 	switches switchTable
+	rosters  rosterTable
 }
 
-var _ Store = (*Memory)(nil)
+var (
+	_ Store   = (*Memory)(nil)
+	_ Rosters = (*Memory)(nil)
+)
 
 // NewMemory returns an empty store.
 func NewMemory(config MemoryConfig) (*Memory, error) {

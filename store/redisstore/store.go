@@ -37,8 +37,9 @@ type Store struct {
 }
 
 var (
-	_ store.Store = (*Store)(nil)
-	_ store.Fleet = (*Store)(nil)
+	_ store.Store   = (*Store)(nil)
+	_ store.Fleet   = (*Store)(nil)
+	_ store.Rosters = (*Store)(nil)
 )
 
 // New returns a store that uses client. It does not wait for Redis, so a service
@@ -85,6 +86,7 @@ const (
 	bucketKey = "b:"
 	leaseKey  = "l:"
 	fleetKey  = "r:"
+	rosterKey = "m:"
 )
 
 var nameEscaper = strings.NewReplacer("%", "%25", "{", "%7B", "}", "%7D")
