@@ -67,7 +67,14 @@ func (c *client) do(r Request, deadline time.Time) int {
 	conn.request = append(append(text, "\r\n"...), r.Body...)
 
 	_ = conn.SetDeadline(deadline)
-	_, _ = conn.Write(conn.request) // a failure shows when reading
+	unsent := conn.request
+	if r.Dawdle > 0 {
+		head := len(unsent) - len(r.Body)
+		_, _ = conn.Write(unsent[:head])
+		unsent = unsent[head:]
+		time.Sleep(r.Dawdle)
+	}
+	_, _ = conn.Write(unsent) // a failure shows when reading
 	response, err := http.ReadResponse(conn.responses, nil)
 	status := finish(response, err)
 	if status == 0 || response.Close || c.protocol == NewConnection {

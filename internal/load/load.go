@@ -6,6 +6,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -31,6 +32,15 @@ type Group struct {
 	Rate        float64       // requests a second
 	From, Until time.Duration // zero Until means the end of the plan
 
+	// Burst is how many requests arrive together. Zero means one.
+	Burst int
+
+	// Shape returns the share of Rate, up to 1, that is sent at each time. Nil means all of it.
+	Shape func(time.Duration) float64
+
+	// Deadline replaces the plan's, unless it is zero.
+	Deadline time.Duration
+
 	// Request returns the group's nth request.
 	Request func(n int) Request
 
@@ -43,6 +53,10 @@ type Request struct {
 	Method, Path string
 	Header       []string // names and values in turn
 	Body         string
+
+	// Dawdle is how long the client waits before it sends the body or, with none, reads the response.
+	// HTTP/2 clients do not.
+	Dawdle time.Duration
 }
 
 // maxRequests bounds a run.
@@ -82,9 +96,14 @@ func (g *Group) schedule(length time.Duration, seed uint64) (samples Samples) {
 		length = min(length, g.Until)
 	}
 	random := rand.New(rand.NewPCG(seed, 0))
-	for due := g.From; ; samples = append(samples, Sample{Due: due}) {
-		if due += time.Duration(random.ExpFloat64() / g.Rate * float64(time.Second)); due >= length {
+	burst := max(g.Burst, 1)
+	for due := g.From; ; {
+		due += time.Duration(random.ExpFloat64() / g.Rate * float64(burst) * float64(time.Second))
+		if due >= length {
 			return samples
+		}
+		if g.Shape == nil || random.Float64() < g.Shape(due) {
+			samples = append(samples, slices.Repeat(Samples{{Due: due}}, burst)...)
 		}
 	}
 }
@@ -108,7 +127,7 @@ func (g *Group) send(ctx context.Context, plan *Plan, start time.Time, samples S
 			running.Go(func() {
 				for next, more := first, true; more; next, more = <-idle {
 					due := start.Add(samples[next].Due)
-					samples[next].Status = g.attempt(client, g.Request(next), due.Add(plan.Deadline))
+					samples[next].Status = g.attempt(client, g.Request(next), due.Add(cmp.Or(g.Deadline, plan.Deadline)))
 					samples[next].Latency = time.Since(due)
 				}
 			})
