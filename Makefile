@@ -8,10 +8,12 @@ ROUNDS ?= 5
 BENCHTIME ?= 700ms
 SCENARIOS ?= Incident|Soak|Cascade|Footprint|DegradeMemory|DatabaseDown|QueueDepth|QueueFlood|QueueCrashes
 FUZZTIME ?= 10s
+WORLDS ?= 2000
+SEED ?= 100000
 
 each_module = for module in $(MODULES); do (cd $$module && $(1)) || exit 1; done
 
-.PHONY: test lint install-check bench timings scenarios overload chart fuzz redis tools
+.PHONY: test lint install-check bench timings scenarios overload worlds chart fuzz redis tools
 
 test: redis tools
 	@$(call each_module,SCUPPER_REQUIRE_REDIS=1 SCUPPER_REQUIRE_TOOLS=1 go test -race ./...)
@@ -19,6 +21,7 @@ test: redis tools
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
 	@$(call each_module,go mod tidy -diff && go vet ./... && $(GOLANGCI_LINT) run ./...)
+	@cd internal/bench && $(GOLANGCI_LINT) run --build-tags pocketbase ./cmd/overload
 	@for os in darwin windows; do GOOS=$$os go build ./... || exit 1; done
 
 bench: timings scenarios overload chart
@@ -37,10 +40,13 @@ scenarios: redis
 	@cd internal/bench && go test -run '^$$' -bench '$(SCENARIOS)' -benchtime 1x -timeout 30m
 
 overload:
-	@cd internal/bench && go build -o ../../bin/overload ./cmd/overload && ../../bin/overload -run '$(BENCH)'
+	@cd internal/bench && go build -tags pocketbase -o ../../bin/overload ./cmd/overload && ../../bin/overload -run '$(BENCH)'
+
+worlds:
+	@go test ./internal/overload -run Worlds -v -timeout 0 -targets -worlds $(WORLDS) -seed $(SEED)
 
 chart:
-	@cd internal/bench && go build -o ../../bin/overload ./cmd/overload && ../../bin/overload -chart ../../docs/goodput.svg
+	@cd internal/bench && go build -tags pocketbase -o ../../bin/overload ./cmd/overload && ../../bin/overload -chart ../../docs/goodput.svg
 
 fuzz:
 	@for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \

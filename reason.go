@@ -24,6 +24,7 @@ const (
 	ReasonReadOnly                           // the service is taking no writes
 	ReasonQueueFull                          // the queue takes no more jobs
 	ReasonTooManyJobs                        // the caller has its share of a queue
+	ReasonRecalled                           // the work had started, and was cancelled to relieve an overload
 	reasonCount
 )
 
@@ -54,6 +55,7 @@ var reasons = [reasonCount]reasonText{
 	ReasonReadOnly:         {"read_only", http.StatusServiceUnavailable, "The service is read-only for now."},
 	ReasonQueueFull:        {"queue_full", http.StatusServiceUnavailable, "Too much work is waiting."},
 	ReasonTooManyJobs:      {"too_many_jobs", http.StatusTooManyRequests, "Too many earlier jobs have yet to finish."},
+	ReasonRecalled:         {"recalled", http.StatusServiceUnavailable, "The service is overloaded, and stopped work on this request."},
 }
 
 // String returns the reason's name, such as "rate_limited".

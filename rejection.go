@@ -5,8 +5,9 @@ import (
 	"time"
 )
 
-// Rejection is a guard's refusal: the work was not started. Guards return it as
-// an error of type *Rejection; find it with [errors.AsType].
+// Rejection is a guard's refusal: the work was not started, unless the reason is
+// [ReasonRecalled]. Guards return it as an error of type *Rejection; find it with
+// [errors.AsType].
 type Rejection struct {
 	Guard  string // the guard's name
 	Rule   string // the part of the guard that refused, if it has parts

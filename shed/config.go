@@ -7,6 +7,7 @@ import (
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/keyfunc"
+	"github.com/scupper-go/scupper/store"
 )
 
 // Config configures a [Shedder]. The zero value is ready to use.
@@ -16,9 +17,15 @@ type Config struct {
 
 	Options scupper.Options
 
-	// Key says who is asking, so that the heaviest clients are shed first. Nil
-	// means [keyfunc.Peer]; behind a proxy, use [keyfunc.ClientIP].
+	// Key says who is asking, so that regulars are served before strangers, and
+	// the clients that cost most are shed first. Nil means [keyfunc.Peer]; behind
+	// a proxy, use [keyfunc.ClientIP].
 	Key keyfunc.Func
+
+	// Store lets replicas tell each other who the regulars are, so that one that
+	// starts during a flood knows them. No request waits for it. It needs a Name.
+	// Nil means that each process learns them alone.
+	Store store.Rosters
 
 	// Priority ranks a request before authentication; see [Shedder.Rank] for
 	// after. The result goes in the request's context, for the guards and
@@ -27,12 +34,14 @@ type Config struct {
 
 	// Route tells kinds of work apart, so that a full pool sheds only the routes
 	// that use it. Nil means the route that package metrics has found, or else the
-	// method and the first segments of the path, less those with digits.
+	// method and the first segments of the path, less those with digits. The
+	// names of the query's parameters tell kinds apart too, in every case.
 	Route keyfunc.Func
 
 	// Stream marks requests that will be long-lived, such as long polls. They can
-	// be refused, but once admitted hold nothing and are not measured. Responses
-	// that are flushed or hijacked are treated so from then on, without it.
+	// be refused, but once admitted hold nothing and are not measured. Without it, so
+	// are event streams, hijacked connections, and responses that are still open a
+	// second after they were first flushed.
 	Stream func(*http.Request) bool
 
 	// Health marks health probes, which are never shed. Nil means [IsHealthProbe].

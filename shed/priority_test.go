@@ -39,7 +39,13 @@ func TestPriorityReachesTheHandlersContext(t *testing.T) {
 func TestSurgeOfSlowWorkIsLetInByStepsAndNotRefused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := Must(shed.New(shed.Config{Priority: criticalIfPaying}))
-		h := s.Handler(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(time.Second) }))
+		h := s.Handler(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/" {
+				time.Sleep(time.Second)
+			}
+		}))
+		defer stream(h, 10*ms, 5*time.Second, get("GET /"))() // a regular, for whose sake it is
+		time.Sleep(3 * time.Second)
 		var served atomic.Int32
 		for range 1000 {
 			go func() {

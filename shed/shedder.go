@@ -3,7 +3,6 @@ package shed
 import (
 	"fmt"
 	"hash/maphash"
-	"math/rand/v2"
 	"runtime"
 	"slices"
 	"sync"
@@ -23,24 +22,26 @@ type Shedder struct {
 	base   *guard.Base
 	config Config
 	seed   maphash.Seed
-	start  time.Time
+	core   *overload.Core
 	probe  *probe
+	clock  clock
+	tally  tally
 	ranks  ranks
+	roster roster
 
-	jumps       atomic.Uint32 // of the clock
-	nextSignals atomic.Int64  // a Duration since start
+	nextSignals atomic.Int64
 
-	mu          sync.Mutex
-	core        *overload.Core
-	clock, skew time.Duration
-	ticking     bool
-	overloaded  bool // as last reported
-	tally       tally
+	// mu is the core's lock. A calm request does not take it.
+	mu                sync.Mutex
+	latest            time.Duration
+	decided, recalled []*admission // to be told before the lock is released
+	ticking           bool
+	overloaded        bool // as last reported
 }
 
 // New returns a shedder, or an error that names the bad field.
 func New(config Config) (*Shedder, error) {
-	base, err := guard.New("shed", config.Name, false, config.Options)
+	base, err := guard.New("shed", config.Name, config.Store != nil, config.Options)
 	if err == nil {
 		err = config.check()
 	}
@@ -58,69 +59,84 @@ func New(config Config) (*Shedder, error) {
 		config.Health = IsHealthProbe
 	}
 	config.Signals = slices.Clone(config.Signals)
-	core := overload.New(runtime.GOMAXPROCS(0), config.MaxConcurrent, rand.Uint64())
-	core.Ranked = config.Priority != nil
-	return &Shedder{
-		base: base, config: config, seed: maphash.MakeSeed(), probe: probe, core: core,
-		start: time.Now().Add(-time.Hour), // so that the core's zero times are long past
-	}, nil
+	s := &Shedder{base: base, config: config, seed: maphash.MakeSeed(), probe: probe, core: overload.New(runtime.GOMAXPROCS(0), config.MaxConcurrent)}
+	s.clock.start = time.Now().Add(-time.Hour) // so that the core's zero times are long past
+	s.planExchange(0)
+	return s, nil
 }
 
 // SetShadow switches shadow mode. In it nothing waits, so the shedder can only
 // estimate what it would have refused.
 func (s *Shedder) SetShadow(on bool) { s.base.SetShadow(on) }
 
+// now returns the time without the lock.
+func (s *Shedder) now() time.Duration {
+	if now, steady := s.clock.read(); steady {
+		return now
+	}
+	now := s.lock()
+	s.unlock()
+	return now
+}
+
 // lock takes the lock and returns the time, which never goes back.
 func (s *Shedder) lock() time.Duration {
-	now := time.Since(s.start)
 	s.mu.Lock()
-	// Going into or out of a synctest bubble moves the time by decades, and strands
-	// any timer or probe.
-	if now += s.skew; (now - s.clock).Abs() > 10*365*24*time.Hour {
-		s.skew, now, s.ticking = s.skew+s.clock-now, s.clock, false
-		s.jumps.Add(1)
+	now, steady := s.clock.read()
+	if !steady { // any timer or probe is stranded
+		now, s.ticking = s.clock.resume(s.latest), false
+		s.roster.planned.Store(false)
 		s.core.ProbeBack(now)
 	}
-	s.clock = max(s.clock, now)
-	return s.clock
+	s.latest = max(s.latest, now)
+	return s.latest
 }
 
 // unlock does what the core has asked for, and releases the lock.
 func (s *Shedder) unlock() {
-	core := s.core
-	if core.WantsProbe {
-		core.WantsProbe = false
-		go s.sendProbe(s.jumps.Load())
+	if slices.ContainsFunc(s.decided, func(a *admission) bool { return a.Verdict == overload.Admitted }) {
+		s.probeIfDue(s.latest, true)
 	}
-	for i, ticket := range core.Decided {
-		if ticket.Wake != nil {
-			close(ticket.Wake)
-		}
-		core.Decided[i] = nil
+	for _, a := range s.decided {
+		close(a.wake)
 	}
-	core.Decided = core.Decided[:0]
-	if !s.ticking && core.Busy(s.clock) {
+	clear(s.decided)
+	recalled := s.recalled
+	s.decided, s.recalled = s.decided[:0], nil
+	if !s.ticking && s.core.Busy(s.latest) {
 		s.ticking = true
 		time.AfterFunc(overload.TickInterval, s.tick)
 	}
 	s.mu.Unlock()
+	for _, a := range recalled {
+		a.cancel()
+	}
+}
+
+func (s *Shedder) probeIfDue(now time.Duration, urgent bool) {
+	if s.core.ProbeDue(now, urgent) {
+		go s.sendProbe(s.clock.jumps.Load())
+	}
 }
 
 func (s *Shedder) sendProbe(jumps uint32) {
-	if s.probe.roundTrip(); jumps != s.jumps.Load() {
+	s.probe.roundTrip()
+	if jumps != s.clock.jumps.Load() {
 		return
 	}
-	now := s.lock()
-	s.core.ProbeBack(now)
+	s.core.ProbeBack(s.lock())
 	s.unlock()
+	s.planExchange(exchangeInterval)
 }
 
-// tick runs while anyone waits, and until an overload is over.
+// tick runs while anyone waits or is watched, and until an overload is over.
 func (s *Shedder) tick() {
 	procs := runtime.GOMAXPROCS(0) // it follows the container's quota
 	now := s.lock()
 	s.ticking, s.core.Procs = false, procs
-	s.core.Tick(now)
+	if s.core.Tick(now) {
+		s.probeIfDue(now, true)
+	}
 	was, is := s.overloaded, s.core.Overloaded(now)
 	s.overloaded = is
 	s.unlock()

@@ -90,7 +90,7 @@ func TestZeroConfigShedsOnlyTheRoutesOfAFullPool(t *testing.T) {
 		time.Sleep(time.Second)
 		stats = s.Stats()
 		Equal(t, "in flight and waiting", stats.InFlight+stats.Waiting, 0)
-		Equal(t, "decisions", stats.Admitted+stats.Refused, 6300)
+		Equal(t, "decisions", stats.Admitted+stats.Refused-stats.Recalled, 6300)
 		Equal(t, "refusals reported", uint64(len(events.Of(scupper.EventRefused))), stats.Refused)
 		Equal(t, "states", events.States(), "overloaded normal")
 	})
@@ -328,9 +328,9 @@ func TestQueueInTheSchedulerIsSeen(t *testing.T) {
 		}
 	}))
 	r := get("GET /")
-	Parallel(1000, func(int) { Serve(h, r(0)) })
-	if stats := s.Stats(); stats.Refused < 500 || stats.Admitted == 0 {
-		t.Errorf("stats = %+v, want most of two seconds' work refused", stats)
+	Parallel(2000, func(int) { Serve(h, r(0)) })
+	if stats := s.Stats(); stats.Refused < 1000 || stats.Admitted == 0 {
+		t.Errorf("stats = %+v, want most of four seconds' work refused", stats)
 	}
 }
 

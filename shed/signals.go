@@ -16,7 +16,7 @@ type Signal func() bool
 const signalInterval = 100 * time.Millisecond
 
 func (s *Shedder) readSignals() {
-	now, due := int64(time.Since(s.start)), s.nextSignals.Load()
+	now, due := int64(s.now()), s.nextSignals.Load()
 	if now < due && due-now <= int64(signalInterval) || !s.nextSignals.CompareAndSwap(due, now+int64(signalInterval)) {
 		return
 	}

@@ -1,11 +1,9 @@
 package shed
 
 import (
+	"cmp"
+	"slices"
 	"time"
-
-	"github.com/scupper-go/scupper"
-	"github.com/scupper-go/scupper/internal/guard"
-	"github.com/scupper-go/scupper/internal/overload"
 )
 
 // Stats describes a [Shedder].
@@ -16,9 +14,14 @@ type Stats struct {
 	// Each decision since the shedder was made counts as one of these.
 	Admitted, Refused, ShadowRefused uint64
 
+	// Recalled counts the requests that were admitted and then cancelled. Those are
+	// two decisions, so each is in both Admitted and Refused.
+	Recalled uint64
+
 	InFlight, Waiting int
 
-	// Limit is the cap on routes that are queueing for a pool, or zero if none is.
+	// Limit is how many requests may run at once of the kinds that are being held
+	// back, or zero if none is.
 	Limit int
 
 	// Overloaded is true while requests are being shed.
@@ -32,58 +35,46 @@ type Stats struct {
 	// Goodput those of them that were in time and not server errors. Neither counts
 	// streams or refusals.
 	Throughput, Goodput int
+
+	// Kinds describes each kind of request, the most refused first and then the
+	// dearest. There are about a thousand at most, and unused ones make way for others.
+	Kinds []KindStats
+}
+
+// KindStats describes one kind of request.
+type KindStats struct {
+	// Name is the route and the names of the query's parameters, as in
+	// "GET /orders/*?page&sort", or "other" for those that the table had no room for.
+	// Clients choose it: never use it as a label.
+	Name string
+
+	// Cost is how long one takes when it does not queue, or zero if none has finished.
+	Cost time.Duration
+
+	// These count from when the kind was first seen.
+	Admitted, Refused uint64
 }
 
 // Stats returns the shedder's current figures.
 func (s *Shedder) Stats() Stats {
+	stats := Stats{Name: s.base.Name, Shadow: s.base.Shadow()}
 	now := s.lock()
-	defer s.unlock()
-	s.tally.advance(now)
-	totals, last := &s.tally.totals, &s.tally.last
-	refused := last.decisions[scupper.EventRefused] + last.decisions[scupper.EventShadowRefused]
-	return Stats{
-		Name: s.base.Name, Shadow: s.base.Shadow(),
-		Admitted: totals[scupper.EventAdmitted], Refused: totals[scupper.EventRefused], ShadowRefused: totals[scupper.EventShadowRefused],
-		InFlight: s.core.InFlight(), Waiting: s.core.Waiting(), Limit: s.core.Limit(), Overloaded: s.core.Overloaded(now),
-		Pressure:   float64(refused) / float64(max(1, refused+last.decisions[scupper.EventAdmitted])),
-		Throughput: last.finished, Goodput: last.good,
-	}
-}
+	stats.InFlight, stats.Waiting, stats.Limit = s.core.Load()
+	stats.Overloaded = s.core.Overloaded(now)
+	kinds := s.core.Kinds(now)
+	s.unlock()
 
-// tally counts in all, and by the second.
-type tally struct {
-	totals        guard.Tally
-	ends          time.Duration // the current second
-	current, last second
-}
-
-type second struct {
-	decisions      guard.Tally
-	finished, good int
-}
-
-func (t *tally) advance(now time.Duration) {
-	if now < t.ends {
-		return
+	for _, kind := range kinds {
+		stats.Kinds = append(stats.Kinds, KindStats(kind))
 	}
-	if t.last, t.current = t.current, (second{}); now >= t.ends+time.Second {
-		t.last = second{}
-	}
-	t.ends = now.Truncate(time.Second) + time.Second
-}
-
-func (t *tally) decided(now time.Duration, kind scupper.EventKind) {
-	t.advance(now)
-	t.totals[kind]++
-	t.current.decisions[kind]++
-}
-
-func (t *tally) finished(now time.Duration, outcome overload.Outcome) {
-	t.advance(now)
-	if outcome != overload.Unmeasured {
-		t.current.finished++
-	}
-	if outcome == overload.Served {
-		t.current.good++
-	}
+	slices.SortFunc(stats.Kinds, func(a, b KindStats) int {
+		return cmp.Or(cmp.Compare(b.Refused, a.Refused), cmp.Compare(b.Cost, a.Cost), cmp.Compare(a.Name, b.Name))
+	})
+	totals, last := s.tally.read(now)
+	stats.Admitted, stats.Refused, stats.ShadowRefused = totals[admitted], totals[refused]+totals[recalled], totals[shadowRefused]
+	stats.Recalled = totals[recalled]
+	turnedAway := last[refused] + last[shadowRefused]
+	stats.Pressure = min(float64(turnedAway+last[recalled])/float64(max(1, turnedAway+last[admitted])), 1)
+	stats.Throughput, stats.Goodput = int(last[served]+last[failed]), int(last[served])
+	return stats
 }

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	runLength = 4 * time.Second
+	runLength = troubleStart + 3*time.Second
 	patience  = 500 * time.Millisecond
 )
 

@@ -28,9 +28,9 @@ var scenes = []scene{{
 	groups: []load.Group{browsing, paying, flood(1000, 1)},
 	takes:  []take{{"Without scupper", service.Config{Without: service.AllGuards}}, {"With rate limits", service.Config{Without: service.Shedder}}},
 }, {
-	title:  "250 CLIENTS FLOOD THE SEARCH",
-	story:  "They send 6 times what the database can take, each under its rate limit.",
-	groups: []load.Group{browsing, paying, flood(1500, 250)},
+	title:  "5,000 ADDRESSES FLOOD THE SEARCH",
+	story:  "Each asks less often than a real user, and together they send 6 times what the database can take.",
+	groups: []load.Group{browsing, searching, paying, flood(1500, 5000)},
 	takes:  []take{{"With rate limits only", service.Config{Without: service.Shedder}}, {"With the shedder too", service.Config{}}},
 }, {
 	title:  "THE RECOMMENDATIONS SERVICE HANGS",
@@ -53,11 +53,15 @@ func from(network, n int) []string {
 	return []string{"X-Forwarded-For", fmt.Sprintf("198.%d.%d.%d", 18+network, n>>8&255, n&255)}
 }
 
-// The normal users start first.
-const troubleStart = time.Second
+// The normal users start first, and so are regulars by the time that the trouble does.
+const troubleStart = 2500 * time.Millisecond
 
 var browsing = load.Group{Name: "browsing", Rate: 100, Request: func(n int) load.Request {
 	return load.Request{Method: "GET", Path: fmt.Sprint("/products/", 1+n%6), Header: from(0, n%100)}
+}}
+
+var searching = load.Group{Name: "searching", Rate: 20, Request: func(n int) load.Request {
+	return load.Request{Method: "GET", Path: "/search?q=rope", Header: from(0, n%100)}
 }}
 
 var related = load.Group{Name: "recommendations", Rate: 100, Request: func(n int) load.Request {

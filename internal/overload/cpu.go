@@ -1,6 +1,10 @@
 package overload
 
-import "time"
+import (
+	"math"
+	"sync/atomic"
+	"time"
+)
 
 const (
 	// slice is how long the process serves before it looks for new arrivals. At
@@ -20,6 +24,9 @@ const (
 	// connection. A longer slice for that would leave the process ever further behind.
 	acceptCost = 30 * time.Microsecond
 
+	// lightSlice is the slice for cheap requests, which barely add to the queue.
+	lightSlice = 50 * time.Millisecond
+
 	// swamped is more arrivals during one probe than the runtime polls for at a time.
 	swamped = 128
 
@@ -32,13 +39,17 @@ const (
 // has been out for longer than a slice. So the process alternates between serving
 // and reading arrivals, with no threshold to tune.
 type cpuGate struct {
-	probing   bool
-	sent      time.Duration
+	// The calm path uses these, without the lock.
+	sent  atomic.Int64
+	shuts atomic.Int64 // when the probe will have been out for a slice; never while none is out
+
 	lastTrip  time.Duration
 	waking    int // admitted from the room but not yet running
 	lastEvent time.Duration
 	arrivals  int  // since the probe was sent
 	behind    bool // the last probe was swamped
+
+	hogging
 
 	// The slice stretches with the silences, or other work would starve requests.
 	silences   float64 // nanoseconds, as of lastSilent
@@ -48,9 +59,23 @@ type cpuGate struct {
 
 func (g *cpuGate) open(now time.Duration) bool {
 	if g.behind {
-		return !g.probing
+		return !g.probing()
 	}
-	return !g.probing || now-g.sent <= slice || now-g.sent <= g.slice(now)
+	trip := g.trip(now)
+	return trip <= slice || trip <= g.slice(now)
+}
+
+// never is when the gate shuts while no probe is out.
+const never = math.MaxInt64
+
+func (g *cpuGate) probing() bool { return g.shuts.Load() != never }
+
+// trip returns how long the probe has been out, or zero.
+func (g *cpuGate) trip(now time.Duration) time.Duration {
+	if shuts := g.shuts.Load(); shuts != never {
+		return now + slice - time.Duration(shuts)
+	}
+	return 0
 }
 
 func (g *cpuGate) slice(now time.Duration) time.Duration {
@@ -64,7 +89,7 @@ func (g *cpuGate) chains(now time.Duration) int { return 1 + int(g.slice(now)/(4
 
 // heard notes a sign of life. spare is true if our handlers cannot fill the cores.
 func (g *cpuGate) heard(now time.Duration, spare bool) {
-	if gap := now - g.lastEvent; gap > minSilence && (g.probing || g.waking > 0) && (spare || now < g.quickUntil) {
+	if gap := now - max(g.lastEvent, time.Duration(g.sent.Load())); gap > minSilence && (g.probing() || g.waking > 0) && (spare || now < g.quickUntil) {
 		g.silences = decayed(g.silences, now-g.lastSilent, silenceMemory) + float64(min(gap, maxSilence))
 		g.lastSilent = now
 	}
@@ -77,25 +102,22 @@ func (g *cpuGate) finished(now, latency time.Duration) {
 	}
 }
 
-// sendProbe reports whether a probe is to be sent now.
-func (g *cpuGate) sendProbe(now time.Duration, urgent bool) bool {
-	if g.probing || !urgent && now-g.sent < probeGap {
+// ProbeDue reports whether the caller, having admitted a request, is to send a probe now and call
+// [Core.ProbeBack] when it returns. Probes are spaced out unless urgent, as when requests wait. It needs no lock.
+func (c *Core) ProbeDue(now time.Duration, urgent bool) bool {
+	g := &c.cpu
+	if !urgent && int64(now)-g.sent.Load() < int64(probeGap) || g.probing() || !g.shuts.CompareAndSwap(never, int64(now+slice)) {
 		return false
 	}
-	g.probing, g.sent, g.arrivals = true, now, 0
+	g.sent.Store(int64(now))
 	return true
 }
 
 // probeBack cuts the slice to one request while the process is behind with its sockets.
 func (g *cpuGate) probeBack(now time.Duration, overloaded bool) {
-	g.probing, g.lastTrip = false, now-g.sent
+	g.lastTrip = g.trip(now)
+	g.shuts.Store(never)
 	g.silences = max(g.silences-float64(g.arrivals)*float64(acceptCost), 0)
 	g.behind = overloaded && g.arrivals >= swamped && g.silences < float64(maxSilence)
-}
-
-// decayed fades value with the given time constant. The series is cheaper than an
-// exponential, and close to it for as long as much is left.
-func decayed(value float64, elapsed, memory time.Duration) float64 {
-	x := float64(max(elapsed, 0)) * (1 / float64(memory)) // a constant, once inlined
-	return value / (1 + x*(1+x*(1.0/2+x/6)))
+	g.arrivals = 0
 }

@@ -1,17 +1,11 @@
-// Package overload decides which requests a process can finish in time. It is
-// pure: it takes the time as an argument, and has no locks and no goroutines.
+// Package overload decides which requests a process can finish in time. It takes the time as an
+// argument, and has no goroutines. docs/shedding.md explains the design.
 //
-// There is a waiting room behind three gates. Gates only delay, and only the room
-// refuses, so a burst or a wrong reading costs milliseconds and not a 503.
-//
-//   - The CPU gate (cpu.go) shuts while the scheduler is behind. That moves the
-//     queue from the scheduler and the sockets, where nothing can rank or refuse
-//     it, into the room.
-//   - The pool gate (limit.go) caps the requests in flight on the routes whose
-//     latency shows a growing queue (ramp.go, routes.go). It is off otherwise.
-//     Where some requests are favoured, it also lets a surge in by steps (surge.go,
-//     opening.go), and leaves them a little of the pool (reserve.go).
-//   - The ceiling (ceiling.go) is a fixed cap, lowered while a signal says so.
-//
-// The room (room.go) serves the best rank first; clients.go ranks by fairness.
+//   - A calm request is only counted (calm.go), under its kind (kind.go, kinds.go). That shows what is
+//     usual (usual.go), and who the regulars are (regulars.go).
+//   - When more is in flight than usual, requests are watched for a queue (witness.go, ramp.go, cpu.go).
+//     The groups that cause it (suspects.go) are given a window (blame.go).
+//   - A lane (lane.go, lanes.go) is a window, which limits what runs (window.go, steer.go), and a room,
+//     where the rest wait (room.go). Only a room refuses, worst rank first (rank.go, ledger.go).
+//   - Every lane is also behind the CPU gate (cpu.go) and the ceiling (ceiling.go).
 package overload

@@ -7,8 +7,9 @@ import "net/http"
 // Record is the status written to one wrapper, and the request's facts. A nil
 // *Record knows nothing and ignores what it is told.
 type Record struct {
-	status int
-	facts  *Facts
+	status     int
+	facts      *Facts
+	supervisor Supervisor
 }
 
 // Facts hold for the whole request. The status does not: a middleware between
@@ -18,8 +19,8 @@ type Facts struct {
 	Route     string // its pattern
 	Late      bool   // its deadline passed before it was answered
 
-	stream  bool
-	watcher Watcher
+	stream, flushed bool
+	watcher         Watcher
 }
 
 // Track returns a writer to use in place of w, and the Record of what is written
@@ -29,7 +30,7 @@ func Track(w http.ResponseWriter) (http.ResponseWriter, *Record) {
 		return tracked, &tracked.record
 	}
 	if outer := Of(w); outer != nil {
-		tracked := &writer{w, Record{facts: outer.facts}}
+		tracked := &writer{ResponseWriter: w, record: Record{facts: outer.facts}}
 		return tracked, &tracked.record
 	}
 	first := new(struct { // one allocation
@@ -70,8 +71,18 @@ func (rec *Record) Facts() *Facts {
 	return rec.facts
 }
 
-// Stream reports whether the response is long-lived.
-func (f *Facts) Stream() bool { return f.stream }
+// Stream reports whether the response is long-lived, or has been flushed and so may be.
+func (f *Facts) Stream() bool { return f.stream || f.flushed }
+
+// Marked reports whether the response is known to be long-lived.
+func (f *Facts) Marked() bool { return f.stream }
+
+func (f *Facts) markFlushed() {
+	if !f.flushed {
+		f.flushed = true
+		f.notify()
+	}
+}
 
 // MarkStream notes that the response is long-lived.
 func (f *Facts) MarkStream() {
@@ -85,7 +96,7 @@ func (f *Facts) MarkStream() {
 // returns.
 type Watcher interface {
 	// Progressed is called when a status has been written, and when the response
-	// becomes a stream.
+	// is first flushed or marked as a stream.
 	Progressed()
 }
 

@@ -12,11 +12,15 @@ import (
 type writer struct {
 	http.ResponseWriter
 	record Record
+	sent   int
 }
 
 func (w *writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (w *writer) WriteHeader(status int) {
+	if !w.begin() {
+		return
+	}
 	w.ResponseWriter.WriteHeader(status)
 	if status >= http.StatusOK || status == http.StatusSwitchingProtocols {
 		w.settle(status)
@@ -24,12 +28,26 @@ func (w *writer) WriteHeader(status int) {
 }
 
 func (w *writer) Write(p []byte) (int, error) {
+	if !w.begin() {
+		return 0, errTakenBack
+	}
 	w.settle(http.StatusOK)
+	if supervisor := w.waiter(len(p)); supervisor != nil {
+		supervisor.Pause()
+		defer supervisor.Resume()
+	}
 	return w.ResponseWriter.Write(p)
 }
 
 func (w *writer) WriteString(s string) (int, error) {
+	if !w.begin() {
+		return 0, errTakenBack
+	}
 	w.settle(http.StatusOK)
+	if supervisor := w.waiter(len(s)); supervisor != nil {
+		supervisor.Pause()
+		defer supervisor.Resume()
+	}
 	return io.WriteString(w.ResponseWriter, s)
 }
 
@@ -41,6 +59,13 @@ func (w *writer) ReadFrom(src io.Reader) (n int64, err error) {
 		if n, more, err = CopyHead(w, src); !more {
 			return n, err
 		}
+	}
+	if supervisor := w.waiter(buffered + 1); supervisor != nil {
+		if !isFile(src) {
+			src = handlersReader{src, supervisor}
+		}
+		supervisor.Pause()
+		defer supervisor.Resume()
 	}
 	rest, err := io.Copy(w.ResponseWriter, src)
 	return n + rest, err
@@ -57,18 +82,28 @@ func CopyHead(w io.Writer, src io.Reader) (n int64, more bool, err error) {
 func (w *writer) Flush() { _ = w.FlushError() }
 
 func (w *writer) FlushError() error {
+	if !w.begin() {
+		return errTakenBack
+	}
 	w.settle(http.StatusOK)
-	w.record.facts.MarkStream()
+	w.record.facts.markFlushed()
+	if supervisor := w.waiter(buffered + 1); supervisor != nil {
+		supervisor.Pause()
+		defer supervisor.Resume()
+	}
 	return http.NewResponseController(w.ResponseWriter).Flush()
 }
 
 func (w *writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, buffered, err := http.NewResponseController(w.ResponseWriter).Hijack()
+	if !w.begin() {
+		return nil, nil, errTakenBack
+	}
+	conn, stream, err := http.NewResponseController(w.ResponseWriter).Hijack()
 	if err == nil {
 		w.settle(http.StatusSwitchingProtocols)
 		w.record.facts.MarkStream()
 	}
-	return conn, buffered, err
+	return conn, stream, err
 }
 
 // CloseNotify is here for gin, which asserts it without checking.

@@ -57,12 +57,13 @@ func newGuards(config Config, mux *http.ServeMux, registry prometheus.Registerer
 	if err != nil {
 		return nil, err
 	}
+	var regulars store.Rosters
 	if config.Redis != nil {
 		shared, err := redisstore.New(config.Redis, redisstore.Config{Prefix: "shop", Observer: measure, Logger: config.Logger})
 		if err != nil {
 			return nil, err
 		}
-		g.state, g.close = shared, shared.Close
+		g.state, regulars, g.close = shared, shared, shared.Close
 	}
 	closeStore := g.close
 	if g.console, err = admin.New(admin.Config{Store: g.state, Logger: config.Logger, Authorize: operator(config.Operator)}); err != nil {
@@ -111,7 +112,7 @@ func newGuards(config Config, mux *http.ServeMux, registry prometheus.Registerer
 	})
 	orStale := options
 	orStale.Reject = ladder.Reject
-	shedder, err5 := shed.New(shed.Config{Options: orStale, Key: ip, Priority: priority})
+	shedder, err5 := shed.New(shed.Config{Name: "shed", Options: orStale, Key: ip, Store: regulars, Priority: priority})
 
 	// The recommender may hold at most 4 of the database's 10 connections.
 	retrier, err6 := retry.New(retry.Config{Options: options, BaseDelay: 10 * time.Millisecond})

@@ -1,0 +1,212 @@
+package shed
+
+import (
+	"context"
+	"io"
+	"maps"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/overload"
+	"github.com/scupper-go/scupper/internal/record"
+)
+
+// streamAge is how long a response must stay open after it was first flushed, to be a stream.
+const streamAge = time.Second
+
+// exchange is the part of an admission that follows an HTTP request through its handler.
+type exchange struct {
+	writer          http.ResponseWriter
+	record          *scupper.Record
+	outerWatcher    record.Watcher
+	outerSupervisor record.Supervisor
+	streamTimer     *time.Timer
+
+	state  atomic.Int32
+	stop   atomic.Pointer[context.CancelFunc]
+	shared bool // a timer or a reader of the body may outlast the handler
+}
+
+// The states of an exchange.
+const (
+	committed  = iota // its answer will be the handler's
+	recallable        // it may yet be cancelled
+	cancelled
+)
+
+// serve runs the handler in ctx, or in r's context if that is nil. It reports false if the
+// request was recalled, and so has no answer yet.
+func (a *admission) serve(ctx context.Context, next http.Handler, w http.ResponseWriter, r *http.Request) (answered bool) {
+	var earlier http.Header
+	if a.state.Load() != committed {
+		if ctx == nil {
+			ctx = r.Context()
+		}
+		var stop context.CancelFunc
+		ctx, stop = context.WithCancel(ctx)
+		defer stop()
+		a.stop.Store(&stop)
+		if a.state.Load() == cancelled { // before it had a context
+			stop()
+		}
+		earlier = w.Header().Clone()
+	}
+	a.writer, a.record = scupper.Track(w)
+	facts := guard.Facts(a.record)
+	a.outerWatcher, a.outerSupervisor = facts.Watch(a), (*record.Record)(a.record).Supervise(a)
+
+	outcome := overload.Failed // if next panics
+	defer func() {
+		facts.Watch(a.outerWatcher)
+		(*record.Record)(a.record).Supervise(a.outerSupervisor)
+		if a.streamTimer != nil {
+			a.streamTimer.Stop()
+		}
+		answered = a.commit()
+		if !answered {
+			outcome = overload.Unmeasured
+			clear(w.Header())
+			maps.Copy(w.Header(), earlier)
+		}
+		a.finish(outcome)
+		a.writer, a.record = nil, nil
+	}()
+	if stream := a.shedder.config.Stream; stream != nil && stream(r) {
+		a.record.MarkStream()
+	}
+	if facts.Marked() { // it may have been marked further out
+		a.becomeStream()
+	}
+	a.call(ctx, next, r)
+	outcome = outcomeOf(a.record)
+	return true
+}
+
+// call runs next on r, or on a copy if its context or body must differ.
+func (a *admission) call(ctx context.Context, next http.Handler, r *http.Request) {
+	uploads := r.ContentLength != 0 && r.Body != nil
+	if ctx == nil && !uploads {
+		next.ServeHTTP(a.writer, r)
+		return
+	}
+	if ctx == nil {
+		ctx = r.Context()
+	}
+	inner := r.WithContext(ctx)
+	if uploads { // r's own body must stay: net/http looks at its type to honour Expect: 100-continue
+		inner.Body, a.shared = upload{r.Body, a}, true
+	}
+	defer guard.HandBack(r, inner)
+	defer a.forgiveAbort()
+	next.ServeHTTP(a.writer, inner)
+}
+
+// forgiveAbort lets a recalled request be answered, though its handler gave up as ReverseProxy does.
+func (a *admission) forgiveAbort() {
+	if a.state.Load() != cancelled {
+		return
+	}
+	if value := recover(); value != nil && value != http.ErrAbortHandler { //nolint:errorlint // net/http compares it by identity too
+		panic(value)
+	}
+}
+
+func outcomeOf(record *scupper.Record) overload.Outcome {
+	switch {
+	case record.Rejection() != nil:
+		return overload.Unmeasured
+	case record.Late():
+		return overload.Late
+	case record.Status() >= http.StatusInternalServerError:
+		return overload.Failed
+	}
+	return overload.Served
+}
+
+// commit ends the time in which the request can be recalled. It reports false if it has been.
+func (a *admission) commit() bool {
+	return a.state.Load() == committed || a.state.CompareAndSwap(recallable, committed) || a.state.Load() == committed
+}
+
+// Recall implements [overload.Owner].
+func (a *admission) Recall() bool {
+	if !a.state.CompareAndSwap(recallable, cancelled) {
+		return false
+	}
+	a.shedder.recalled = append(a.shedder.recalled, a)
+	return true
+}
+
+// cancel ends the context of a recalled request.
+func (a *admission) cancel() {
+	if stop := a.stop.Load(); stop != nil {
+		(*stop)()
+	}
+}
+
+// Begin implements [record.Supervisor].
+func (a *admission) Begin() bool {
+	return a.commit() && (a.outerSupervisor == nil || a.outerSupervisor.Begin())
+}
+
+// Pause implements [record.Supervisor].
+func (a *admission) Pause() {
+	a.Ticket.Pause(a.shedder.now())
+	if a.outerSupervisor != nil {
+		a.outerSupervisor.Pause()
+	}
+}
+
+// Resume implements [record.Supervisor].
+func (a *admission) Resume() {
+	a.Ticket.Resume(a.shedder.now())
+	if a.outerSupervisor != nil {
+		a.outerSupervisor.Resume()
+	}
+}
+
+// Progressed implements [record.Watcher].
+func (a *admission) Progressed() {
+	switch facts := guard.Facts(a.record); {
+	case !facts.Stream():
+	case facts.Marked() || isEventStream(a.writer.Header()):
+		a.becomeStream()
+	case a.streamTimer == nil:
+		a.streamTimer, a.shared = time.AfterFunc(streamAge, a.becomeStream), true
+		if s := a.shedder; a.Tracked() {
+			s.core.Flushed(&a.Ticket, s.lock())
+			s.unlock()
+		}
+	}
+	if a.outerWatcher != nil {
+		a.outerWatcher.Progressed()
+	}
+}
+
+// becomeStream gives up the request's place, though it goes on.
+func (a *admission) becomeStream() {
+	a.commit()
+	a.finish(overload.Unmeasured)
+}
+
+func isEventStream(h http.Header) bool {
+	mediaType, _, _ := strings.Cut(h.Get("Content-Type"), ";")
+	return strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream")
+}
+
+// upload is a request's body. The time spent waiting for it is the client's.
+type upload struct {
+	io.ReadCloser
+	admission *admission
+}
+
+func (u upload) Read(p []byte) (int, error) {
+	a := u.admission
+	a.Ticket.Pause(a.shedder.now())
+	defer func() { a.Ticket.Resume(a.shedder.now()) }()
+	return u.ReadCloser.Read(p)
+}
