@@ -33,20 +33,23 @@ const (
 // patience is how long clients wait, which is the shop's longest deadline.
 const patience = 3 * time.Second
 
-// Two pools of 5 connections can run 250 searches of 40 ms a second.
-const searchCapacity = 250
+// Two pools of 5 connections can run so many searches of 40 ms a second, or orders of 5 ms.
+const searchCapacity, checkoutCapacity = 250, 2000
 
 func BenchmarkIncident(b *testing.B) {
-	for _, guards := range []string{"scupper", "peers", "none"} {
-		b.Run(guards, func(b *testing.B) {
-			results, unhinted := playIncident(b, guards)
-			reportIncident(b, results)
-			b.ReportMetric(float64(unhinted), "refusals-without-Retry-After")
-		})
+	for _, target := range []string{"search", "checkout"} {
+		for _, guards := range []string{"scupper", "peers", "none"} {
+			b.Run(target+"/"+guards, func(b *testing.B) {
+				results, unhinted := playIncident(b, target, guards)
+				reportIncident(b, results)
+				b.ReportMetric(float64(unhinted), "refusals-without-Retry-After")
+			})
+		}
 	}
 }
 
-func playIncident(b *testing.B, guards string) (results map[string]load.Samples, unhinted int) {
+// playIncident floods the route named by target.
+func playIncident(b *testing.B, target, guards string) (results map[string]load.Samples, unhinted int) {
 	database, conn := startPostgres(b)
 	redis := redistest.StartSentinel(b)
 	master, sentinel := redis.Options()
@@ -69,8 +72,8 @@ func playIncident(b *testing.B, guards string) (results map[string]load.Samples,
 	// As behind a load balancer that heeds readiness, the first takes the second's
 	// share while that restarts.
 	groups := [2][]load.Group{
-		slices.Concat(traffic(0, 0, incidentEnds), traffic(1, replicaLeaves, replicaReturns)),
-		slices.Concat(traffic(1, 0, replicaLeaves), traffic(1, replicaReturns, incidentEnds)),
+		slices.Concat(traffic(target, 0, 0, incidentEnds), traffic(target, 1, replicaLeaves, replicaReturns)),
+		slices.Concat(traffic(target, 1, 0, replicaLeaves), traffic(target, 1, replicaReturns, incidentEnds)),
 	}
 	var parts [2]map[string]load.Samples
 	var running sync.WaitGroup
@@ -102,7 +105,7 @@ func playIncident(b *testing.B, guards string) (results map[string]load.Samples,
 }
 
 // traffic is one replica's half of it, for a time.
-func traffic(half int, from, until time.Duration) []load.Group {
+func traffic(target string, half int, from, until time.Duration) []load.Group {
 	group := func(kind string, rate float64, request func(n int) load.Request) load.Group {
 		return load.Group{Name: fmt.Sprintf("%s %02.0f", kind, from.Seconds()), Rate: rate, From: from, Until: until, Request: request}
 	}
@@ -111,24 +114,35 @@ func traffic(half int, from, until time.Duration) []load.Group {
 	flood := group("flood", 10*searchCapacity/2, func(n int) load.Request {
 		return load.Request{Method: "GET", Path: fmt.Sprint("/search?q=", half, "-", from, "-", n), Header: []string{"X-Real-IP", address(1, n%1000)}}
 	})
+	checkout := func(account, from string) load.Request {
+		token := service.Token(shopSecret, account)
+		return load.Request{Method: "POST", Path: "/checkout", Body: `{"product":1}`, Header: []string{"X-Real-IP", from, "Authorization", "Bearer " + token}}
+	}
+	if target == "checkout" { // with accounts of their own, and so many that no rate limit applies
+		flood = group("flood", 2*checkoutCapacity/2, func(n int) load.Request {
+			return checkout(fmt.Sprint("bot-", half, "-", from, "-", n), address(1+half, n%60_000))
+		})
+	}
 	flood.From, flood.Until = max(from, floodBegins), min(until, floodEnds)
 	return []load.Group{
 		flood,
 		group("reads", 100, func(n int) load.Request {
 			return load.Request{Method: "GET", Path: "/products/" + strconv.Itoa(1+n%6), Header: []string{"X-Real-IP", address(0, user(n))}}
 		}),
-		group("checkouts", 25, func(n int) load.Request {
-			token := service.Token(shopSecret, strconv.Itoa(user(n)))
-			return load.Request{Method: "POST", Path: "/checkout", Body: `{"product":1}`, Header: []string{"X-Real-IP", address(0, user(n)), "Authorization", "Bearer " + token}}
+		group("searches", 10, func(n int) load.Request {
+			return load.Request{Method: "GET", Path: fmt.Sprint("/search?q=rope-", half, "-", from, "-", n), Header: []string{"X-Real-IP", address(0, user(n))}}
 		}),
+		group("checkouts", 25, func(n int) load.Request { return checkout(strconv.Itoa(user(n)), address(0, user(n))) }),
 	}
 }
 
 func reportIncident(b *testing.B, results map[string]load.Samples) {
 	milliseconds := func(d time.Duration) float64 { return d.Seconds() * 1000 }
-	checkouts := results["checkouts"].Between(floodBegins, floodEnds).Where(func(s load.Sample) bool {
-		return s.Due < databaseStalls-100*time.Millisecond || s.Due > databaseResumes // others met the stall
-	})
+	missedStall := func(s load.Sample) bool {
+		return s.Due < databaseStalls-100*time.Millisecond || s.Due > databaseResumes
+	}
+	checkouts := results["checkouts"].Between(floodBegins, floodEnds).Where(missedStall)
+	b.ReportMetric(results["searches"].Between(floodBegins, floodEnds).Where(missedStall).Percent(load.Sample.Served), "%-searches")
 	b.ReportMetric(checkouts.Percent(load.Sample.Served), "%-checkouts")
 	b.ReportMetric(milliseconds(checkouts.Quantile(0.99)), "ms-checkout-p99")
 	unloaded := results["checkouts"].Between(time.Second, floodBegins).Quantile(0.99)
@@ -137,7 +151,7 @@ func reportIncident(b *testing.B, results map[string]load.Samples) {
 	b.ReportMetric(checkouts.Percent(prompt), "%-checkouts-prompt")
 	b.ReportMetric(results["reads"].Between(floodBegins, floodEnds).Percent(load.Sample.Served), "%-reads")
 
-	all := slices.Concat(results["flood"], results["reads"], results["checkouts"])
+	all := slices.Concat(results["flood"], results["reads"], results["searches"], results["checkouts"])
 	b.ReportMetric(all.Percent(func(s load.Sample) bool { return !s.Served() && !s.Refused() }), "%-neither-served-nor-refused")
 	trouble := append(all.Where(func(s load.Sample) bool { return !s.Served() || s.Latency > 100*time.Millisecond }), load.Sample{Due: floodEnds})
 	last := slices.MaxFunc(trouble, func(a, b load.Sample) int { return cmp.Compare(a.Due, b.Due) })
@@ -145,7 +159,7 @@ func reportIncident(b *testing.B, results map[string]load.Samples) {
 	b.ReportMetric(0, "ns/op")
 	for second := time.Duration(0); testing.Verbose() && second < incidentEnds; second += time.Second {
 		line := second.String()
-		for _, kind := range []string{"checkouts", "reads", "flood"} {
+		for _, kind := range []string{"checkouts", "reads", "searches", "flood"} {
 			samples := results[kind].Between(second, second+time.Second)
 			line += fmt.Sprintf("\t%s %3.0f%% served, %3.0f%% refused, p99 %3.0f ms", kind, samples.Percent(load.Sample.Served), samples.Percent(load.Sample.Refused), milliseconds(samples.Quantile(0.99)))
 		}

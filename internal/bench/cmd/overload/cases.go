@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -25,6 +26,9 @@ type benchCase struct {
 	twoCores       bool
 	protocol       load.Protocol
 	length         time.Duration
+	patience       time.Duration // zero means deadline
+	memory         bool          // report the server's peak
+	guard          string        // zero means "scupper"
 
 	// capacityOf is the workload whose capacity counts, if not this one; rate is
 	// used in place of a capacity where there is none.
@@ -40,14 +44,18 @@ func (c *benchCase) run(guard string, spins int) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	addr, stop, err := server{c.workload, guard, spins, c.twoCores}.start()
+	running, err := server{c.workload, guard, spins, c.twoCores}.start()
 	if err != nil {
 		return nil, err
 	}
-	defer stop()
-	results, err := load.Run(context.Background(), load.Plan{Addr: addr, Length: cmp.Or(c.length, floodLength), Deadline: deadline, Groups: c.groups(capacity)})
-	if err != nil {
+	plan := load.Plan{Addr: running.addr, Length: cmp.Or(c.length, floodLength), Deadline: cmp.Or(c.patience, deadline), Groups: c.groups(capacity)}
+	results, err := load.Run(context.Background(), plan)
+	peak := running.stop()
+	switch {
+	case err != nil:
 		return nil, err
+	case c.memory:
+		return append(c.figures(results, capacity), figure{"%.0f MB", peak / 1e6}), nil
 	}
 	return append(c.figures(results, capacity), figure{"of %.0f/s", capacity}), nil
 }
@@ -57,16 +65,16 @@ func (c *benchCase) capacity(spins int) (float64, error) {
 	if c.rate > 0 {
 		return c.rate, nil
 	}
-	addr, stop, err := server{cmp.Or(c.capacityOf, c.workload), "none", spins, c.twoCores}.start()
+	running, err := server{cmp.Or(c.capacityOf, c.workload), "none", spins, c.twoCores}.start()
 	if err != nil {
 		return 0, err
 	}
-	defer stop()
+	defer running.stop()
 	callers := 24
 	if c.workload == "cpu-30ms" { // more would finish in waves
 		callers = 2
 	}
-	return load.Capacity(addr, c.protocol, request("/work", 1)(0), callers, second)
+	return load.Capacity(running.addr, c.protocol, request("/work", 1)(0), callers, second)
 }
 
 // request returns requests from so many clients in turn, or if zero from a new
@@ -186,11 +194,12 @@ func cases() []benchCase {
 	one, slowRate := []string{"/work"}, 667/0.7
 	neighbour := healthy("busy neighbour", "busy-neighbour", 0, one)
 	neighbour.capacityOf = "cpu-2ms"
-	return append(all,
+	all = append(all,
 		bystanders("another route", "pool", load.Group{Rate: 200, Request: request("/quick", 1)}, 1000),
 		healthy("cpu-2ms", "cpu-2ms", 0, one), healthy("pool", "pool", 0, one),
 		healthy("fan-out", "fan-out", 0, one), healthy("gc-heavy", "gc-heavy", 0, one),
 		healthy("300 ms I/O", "slow-io", slowRate, one, "failsafe-go"),
 		healthy("mixed routes", "slow-io", slowRate, []string{"/work", "/quick"}, "failsafe-go"),
 		neighbour, healthy("creeping I/O", "creeping-io", slowRate, one))
+	return slices.Concat(all, costlyCases(), restlessCases(), pocketBaseCases())
 }

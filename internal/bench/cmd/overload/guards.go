@@ -1,11 +1,17 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"log"
 	"net/http"
+	"sync/atomic"
+	"time"
 
 	"github.com/failsafe-go/failsafe-go/adaptivelimiter"
 	"github.com/failsafe-go/failsafe-go/failsafehttp"
+	"github.com/failsafe-go/failsafe-go/priority"
+	"github.com/go-chi/chi/v5/middleware"
 	aegis "github.com/go-kratos/aegis/ratelimit"
 	"github.com/go-kratos/aegis/ratelimit/bbr"
 	"github.com/platinummonkey/go-concurrency-limits/core"
@@ -18,6 +24,7 @@ import (
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/keyfunc"
 	"github.com/scupper-go/scupper/shed"
+	"github.com/scupper-go/scupper/store"
 )
 
 func init() { logx.Disable() } // importing go-zero starts a goroutine that logs
@@ -31,17 +38,14 @@ func guarded(name string, next http.Handler) (http.Handler, error) {
 	switch name {
 	case "none":
 		return next, nil
-	case "scupper": // every client is on loopback, so headers stand for who it is
-		shedder, err := shed.New(shed.Config{Key: keyfunc.Header("Client"), Priority: func(r *http.Request) scupper.Priority {
-			if r.Header["Critical"] != nil {
-				return scupper.PriorityCritical
-			}
-			return scupper.PriorityNormal
-		}})
-		if err != nil {
-			return nil, err
-		}
-		return shedder.Handler(next), nil
+	case "scupper":
+		return shedding(nil, next)
+	case "scupper-restarts":
+		return restarting(next)
+	case "chi-throttle":
+		return middleware.ThrottleBacklog(8, 100, time.Second)(next), nil
+	case "failsafe-go-usage":
+		return fairByUsage(next), nil
 	case "failsafe-go":
 		return failsafehttp.NewHandler(next, adaptivelimiter.NewWithDefaults[*http.Response]()), nil
 	case "concurrency-limits":
@@ -70,6 +74,53 @@ func guarded(name string, next http.Handler) (http.Handler, error) {
 		}), nil
 	}
 	return nil, fmt.Errorf("no guard is named %q", name)
+}
+
+// shedding puts next behind scupper. Every client is on loopback, so headers stand for who it is.
+func shedding(shared store.Rosters, next http.Handler) (http.Handler, error) {
+	shedder, err := shed.New(shed.Config{Name: "bench", Store: shared, Key: keyfunc.Header("Client"), Priority: func(r *http.Request) scupper.Priority {
+		if r.Header["Critical"] != nil {
+			return scupper.PriorityCritical
+		}
+		return scupper.PriorityNormal
+	}})
+	if err != nil {
+		return nil, err
+	}
+	return shedder.Handler(next), nil
+}
+
+// restarting replaces its shedder at restartTime with a new one, which has only the store to go by.
+func restarting(next http.Handler) (http.Handler, error) {
+	shared, err := store.NewMemory(store.MemoryConfig{})
+	if err != nil {
+		return nil, err
+	}
+	first, err := shedding(shared, next)
+	var current atomic.Pointer[http.Handler]
+	current.Store(&first)
+	time.AfterFunc(restartTime, func() {
+		second, err := shedding(shared, next)
+		if err != nil {
+			log.Fatal(err)
+		}
+		current.Store(&second)
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*current.Load()).ServeHTTP(w, r) }), err
+}
+
+// fairByUsage is failsafe-go's prioritised limiter, which refuses first the clients that have used most time.
+func fairByUsage(next http.Handler) http.Handler {
+	prioritizer := adaptivelimiter.NewPrioritizerBuilder().WithUsageTracker(priority.NewUsageTracker(10*time.Second, 100_000)).Build()
+	prioritizer.ScheduleCalibrations(context.Background(), 100*time.Millisecond)
+	l := adaptivelimiter.NewBuilder[struct{}]().WithQueueing(2, 3).BuildPrioritized(prioritizer)
+	return admitting(next, func(r *http.Request) func() {
+		permit, err := l.AcquirePermitWithPriority(priority.ContextWithUser(r.Context(), r.Header.Get("Client")), priority.Medium)
+		if err != nil {
+			return nil
+		}
+		return permit.Record
+	})
 }
 
 // admitting is the middleware for a peer that has none. admit returns nil to refuse.

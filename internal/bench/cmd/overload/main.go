@@ -54,7 +54,7 @@ func takeCore() error {
 func report(only *regexp.Regexp, rounds int) error {
 	spins := calibrate()
 	for _, c := range cases() {
-		for _, guard := range append([]string{"scupper"}, c.peers...) {
+		for _, guard := range append([]string{cmp.Or(c.guard, "scupper")}, c.peers...) {
 			if !only.MatchString(c.name + "/" + guard) {
 				continue
 			}
@@ -66,7 +66,7 @@ func report(only *regexp.Regexp, rounds int) error {
 				}
 				runs = append(runs, figures)
 			}
-			fmt.Printf("%-30s %-19s %s\n", c.name, guard, medians(runs))
+			fmt.Printf("%-36s %-19s %s\n", c.name, guard, medians(runs))
 		}
 	}
 	return nil

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -19,36 +20,58 @@ type server struct {
 	twoCores        bool
 }
 
-// start runs the server as a process, and returns its address.
-func (s server) start() (addr string, stop func(), err error) {
+// process is a server that is running.
+type process struct {
+	addr    string
+	command *exec.Cmd
+	tempDir string
+}
+
+// start runs the server as a process.
+func (s server) start() (*process, error) {
 	self, err := os.Executable()
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
 	cores := "0"
 	if s.twoCores {
 		cores = "0,1"
 	}
-	process := exec.Command("taskset", "-c", cores, self, "-serve", s.workload, "-guard", s.guard, "-spins", strconv.Itoa(s.spinsPerMS))
-	process.Stderr = os.Stderr
-	if _, err := process.StdinPipe(); err != nil { // the server ends when this closes
-		return "", nil, err
+	command := exec.Command("taskset", "-c", cores, self, "-serve", s.workload, "-guard", s.guard, "-spins", strconv.Itoa(s.spinsPerMS))
+	command.Stderr = os.Stderr
+	if _, err := command.StdinPipe(); err != nil { // the server ends when this closes
+		return nil, err
 	}
-	out, err := process.StdoutPipe()
+	out, err := command.StdoutPipe()
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
-	if err := process.Start(); err != nil {
-		return "", nil, err
+	p := &process{command: command}
+	if p.tempDir, err = os.MkdirTemp("", "overload"); err != nil {
+		return nil, err
 	}
-	stop = func() {
-		_ = process.Process.Kill()
-		_ = process.Wait()
+	command.Env = append(os.Environ(), "TMPDIR="+p.tempDir)
+	if err := command.Start(); err != nil {
+		return nil, errors.Join(err, os.Remove(p.tempDir))
 	}
-	if addr, err = bufio.NewReader(out).ReadString('\n'); err != nil {
-		stop()
+	line, err := bufio.NewReader(out).ReadString('\n')
+	if err != nil {
+		p.stop()
+		return nil, fmt.Errorf("the server did not start: %w", err)
 	}
-	return strings.TrimSpace(addr), stop, err
+	p.addr = strings.TrimSpace(line)
+	return p, nil
+}
+
+// stop ends the process, and returns the most memory that it held, in bytes.
+func (p *process) stop() (peak float64) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.command.Process.Pid))
+	_, kibibytes, _ := strings.Cut(string(status), "VmHWM:")
+	_, _ = fmt.Sscan(kibibytes, &peak)
+	_ = p.command.Process.Kill()
+	_ = p.command.Wait()
+	_ = os.RemoveAll(p.tempDir)
+	return peak * 1024
 }
 
 func (s server) serve() error {
@@ -69,6 +92,13 @@ func (s server) serve() error {
 	}()
 	fmt.Println(listener.Addr())
 	web := &http.Server{Handler: handler, Protocols: new(http.Protocols)}
+	if s.workload == "transfers" { // or the kernel would take a whole download at once
+		web.ConnState = func(conn net.Conn, state http.ConnState) {
+			if state == http.StateNew {
+				_ = conn.(*net.TCPConn).SetWriteBuffer(16 << 10)
+			}
+		}
+	}
 	web.Protocols.SetHTTP1(true)
 	web.Protocols.SetUnencryptedHTTP2(true)
 	return web.Serve(listener)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"runtime"
@@ -38,17 +37,25 @@ func calibrate() int {
 	return int(spins * ms / best)
 }
 
-// pool is 10 connections, each held for 20 ms. As with database/sql, a waiter
+// pool is 10 connections. As with database/sql, a waiter
 // leaves when its client does.
 type pool chan struct{}
 
-func (p pool) query(ctx context.Context) {
+func (p pool) query(r *http.Request) {
 	select {
 	case p <- struct{}{}:
-		time.Sleep(20 * ms)
+		time.Sleep(takes(r))
 		<-p
-	case <-ctx.Done():
+	case <-r.Context().Done():
 	}
+}
+
+// takes returns what a request costs. A header gives it, so no guard can tell.
+func takes(r *http.Request) time.Duration {
+	if d, err := time.ParseDuration(r.Header.Get("Takes")); err == nil {
+		return d
+	}
+	return 20 * ms
 }
 
 type tree struct{ left, right *tree }
@@ -69,10 +76,33 @@ func newWorkload(name string, c cpu) (http.Handler, error) {
 	case "cpu-0.2ms", "cpu-2ms", "cpu-30ms":
 		d, _ := time.ParseDuration(name[len("cpu-"):])
 		work = func(*http.Request) { c.burn(d) }
+	case "cpu":
+		work = func(r *http.Request) { c.burn(takes(r)) }
+	case "sleep":
+		work = func(r *http.Request) { time.Sleep(takes(r)) }
+	case "thrashing":
+		work = new(thrashing).query
+	case "two-pools":
+		other := make(pool, 10)
+		work = func(r *http.Request) {
+			if r.URL.Path == "/other" {
+				other.query(r)
+			} else {
+				db.query(r)
+			}
+		}
+	case "flushing":
+		return flushing(db), nil
+	case "chunked-upstream":
+		return proxyTo(flushing(db)), nil
+	case "transfers":
+		return transfers(db), nil
+	case "pocketbase":
+		return newPocketBase()
 	case "pool":
-		work = func(r *http.Request) { db.query(r.Context()) }
+		work = func(r *http.Request) { db.query(r) }
 	case "mixed":
-		work = func(r *http.Request) { c.burn(ms); db.query(r.Context()) }
+		work = func(r *http.Request) { c.burn(ms); db.query(r) }
 	case "fan-out":
 		work = func(*http.Request) {
 			var parts sync.WaitGroup
