@@ -184,7 +184,11 @@ func (c *Core) capacity(l *lane, last *Ticket, now time.Duration) int {
 	if !l.mayRefuse() {
 		return maxWaiting
 	}
-	return l.capacity(now, last.rank, max(backlog, c.cpu.slice(now)))
+	capacity := l.capacity(now, last.rank, max(backlog, c.cpu.slice(now)))
+	if !l.gated() && !c.ceiling.on() && l.costs.mean() < quickWork.Seconds() {
+		return min(capacity, maxForACore*c.Procs)
+	}
+	return capacity
 }
 
 // recall cancels the worst of the requests that got in before the window, and are far beyond it.
