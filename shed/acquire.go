@@ -3,6 +3,7 @@ package shed
 import (
 	"context"
 	"hash/maphash"
+	"math/rand/v2"
 	"strings"
 
 	"github.com/scupper-go/scupper"
@@ -31,7 +32,7 @@ func (p Permit) Release() {
 // error is a *[scupper.Rejection], or the cause of ctx's cancellation. Work that has
 // started is never recalled.
 func (s *Shedder) Acquire(ctx context.Context, work Work) (Permit, error) {
-	a := &admission{shedder: s, ctx: ctx}
+	a := &admission{Ticket: overload.Ticket{Stripe: rand.Uint32()}, shedder: s, ctx: ctx}
 	now := a.prepare(work.Key, scupper.PriorityFrom(ctx))
 	s.core.Identify(&a.Ticket, now, maphash.String(s.seed, work.Route), func() string { return strings.Clone(printable(work.Route)) })
 	if !a.enter(now) {

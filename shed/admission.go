@@ -48,7 +48,7 @@ func (a *admission) enter(now time.Duration) bool {
 	if !s.core.Enter(&a.Ticket, now) {
 		return false
 	}
-	s.tally.add(now, a.Client, admitted)
+	s.tally.add(now, a.Stripe, admitted)
 	s.probeIfDue(now, false)
 	return true
 }
@@ -73,7 +73,7 @@ func (a *admission) arrive() {
 	}
 	s.unlock()
 	if a.Verdict != overload.Undecided {
-		s.tally.add(now, a.Client, countOf(a.kind()))
+		s.tally.add(now, a.Stripe, countOf(a.kind()))
 	}
 }
 
@@ -123,9 +123,9 @@ func (a *admission) finish(outcome overload.Outcome) {
 	}
 	switch outcome {
 	case overload.Served:
-		s.tally.add(now, a.Client, served)
+		s.tally.add(now, a.Stripe, served)
 	case overload.Failed, overload.Late:
-		s.tally.add(now, a.Client, failed)
+		s.tally.add(now, a.Stripe, failed)
 	default:
 	}
 }

@@ -21,7 +21,16 @@ const (
 	countKinds
 )
 
-func countOf(kind scupper.EventKind) count { return count(kind - scupper.EventAdmitted) }
+func countOf(kind scupper.EventKind) count {
+	switch kind {
+	case scupper.EventRefused:
+		return refused
+	case scupper.EventShadowRefused:
+		return shadowRefused
+	default:
+		return admitted
+	}
+}
 
 type counts [countKinds]uint64
 
@@ -38,11 +47,11 @@ type tally struct {
 	before, last counts // the totals when the current second began, and the counts of the one before it
 }
 
-func (t *tally) add(now time.Duration, stripe uint64, what count) {
+func (t *tally) add(now time.Duration, stripe uint32, what count) {
 	if int64(now) >= t.ends.Load() {
 		t.read(now)
 	}
-	t.stripes[stripe%uint64(len(t.stripes))].counts[what].Add(1)
+	t.stripes[stripe%uint32(len(t.stripes))].counts[what].Add(1)
 }
 
 // read returns the totals, and the counts of the last whole second.

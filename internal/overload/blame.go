@@ -1,6 +1,9 @@
 package overload
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 const (
 	// trialRest is how long there are no trials after one that showed no queue.
@@ -16,7 +19,7 @@ func (c *Core) testify(w *witness, now, started time.Duration, overdue bool) {
 	convinced := w.hear(now, started, overdue)
 	for _, l := range c.lanes {
 		if convinced {
-			l.window.harm(now, started)
+			l.window.harm(now, started, l.slowLights > 0)
 		} else if l.window.stage == containing && l.window.witness == w && w.content() && len(l.waiting) > 0 && now >= c.doubtUntil {
 			l.window.widen(now, 0.1)
 		}
@@ -76,7 +79,7 @@ func (c *Core) pilingUp(s *suspect, now time.Duration) bool {
 	return s.costs.count > max(finished, float64(c.Procs))
 }
 
-// findQueues gives a window to the suspects whose own requests show a queue, or are mostly timing out.
+// findQueues gives a window to the suspects whose own requests show a queue, or are timing out.
 // Unless demand has surged, it takes a second ramp after the first, since a step to a higher latency looks like one.
 func (c *Core) findQueues(now time.Duration) {
 	for _, s := range c.suspects(now) {
@@ -85,15 +88,35 @@ func (c *Core) findQueues(now time.Duration) {
 		if s.surged || now-after.since > 8*after.limit {
 			after = ramp{}
 		}
+		share := 1.5
+		if (s.surged || c.Overloaded(now)) && now-c.lastBacklog > longWait {
+			share = 0.3
+		}
 		switch found := findRamp(c.history, s.has, after, now); {
-		case found.limit > 0 && s.surged, found.limit > 2*longWait && after.limit > 0:
+		case found.limit > 0 && s.surged, found.limit > 2*longWait && after.limit > 0 && c.fallingBehind(s, now, after.since):
 			c.gate(s, nil, now, found.since).prompt = found.limit * 2 / 3
 		case found.limit > 0:
 			*first = found
-		case s.timeouts > 4+1.5*s.answers:
+		case s.timeouts > 4+share*s.answers:
 			c.gate(s, nil, now, 0).stalled = !s.surged && now >= c.nextStall
 		}
 	}
+}
+
+// fallingBehind reports whether a suspect's requests have lately been ending much more slowly than they began.
+// They nearly keep up when a healthy dependency slows down.
+func (c *Core) fallingBehind(s *suspect, now, since time.Duration) bool {
+	since = max(since, now-MaxWait/2)
+	var began, ended float64
+	for _, t := range c.history {
+		if s.has(t.kind) && t.admitted > since {
+			began++
+		}
+		if s.has(t.kind) && t.ended > since {
+			ended++
+		}
+	}
+	return ended < 0.75*began-math.Sqrt(began)
 }
 
 // gate gives a suspect a proven window, for a queue that began at some time.
@@ -102,6 +125,7 @@ func (c *Core) gate(s *suspect, w *witness, now, since time.Duration) *window {
 	if !l.window.proven() {
 		l = c.open(s.group, now)
 		l.window = provenWindow(now, w, l.running(), c.levelAt(s, l, since))
+		l.window.ramped = w == nil
 	}
 	return &l.window
 }

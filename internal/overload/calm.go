@@ -8,10 +8,16 @@ const spare = 6
 // Enter admits a request without the lock, if the process is calm. Otherwise the caller
 // takes the lock and calls [Core.Arrive].
 func (c *Core) Enter(t *Ticket, now time.Duration) bool {
-	if !c.calm.Load() || int64(now) > c.cpu.shuts.Load() || t.hopeless(now) || c.surging(t) {
+	if !c.calm.Load() || int64(now) > c.cpu.shuts.Load() || t.hopeless(now) {
 		return false
 	}
 	t.arrived = now
+	if c.takeSeat(t, now) {
+		return true
+	}
+	if c.surging(t) {
+		return false
+	}
 	c.begin(t, now)
 	return true
 }
@@ -19,6 +25,9 @@ func (c *Core) Enter(t *Ticket, now time.Duration) bool {
 // Exit ends a request that Enter admitted, without the lock. If it reports false, the caller
 // takes the lock and calls [Core.Finish].
 func (c *Core) Exit(t *Ticket, now time.Duration, outcome Outcome) bool {
+	if t.seat != nil && c.leaveSeat(t, now, outcome) {
+		return true
+	}
 	if t.tracked || outcome == Late || !c.calm.Load() {
 		return false
 	}
@@ -50,9 +59,24 @@ func (c *Core) end(t *Ticket, now time.Duration, outcome Outcome) {
 		c.excess.Add(-1)
 	}
 	if outcome < Late {
-		t.kind.sample(t.age(now), outcome == Served)
+		t.kind.sample(sampleOf(t.age(now), outcome == Served))
 	}
-	if outcome == Served && !t.kind.regular() && c.trouble.Load() == 0 {
+	if outcome == Served {
+		c.enrol(t, now)
+	}
+}
+
+// enrol starts the probation of a stranger who has been served in calm times.
+func (c *Core) enrol(t *Ticket, now time.Duration) {
+	if !t.kind.regular() && c.trouble.Load() == 0 {
 		c.regulars.enrol(t.Client, now)
+	}
+}
+
+// settle opens the calm path again, if there is nothing left to watch.
+func (c *Core) settle(now time.Duration) {
+	if !c.calm.Load() && !c.Busy(now) {
+		c.watched, c.history, c.suspectsNow = nil, nil, nil
+		c.calm.Store(!c.ceiling.on())
 	}
 }

@@ -91,6 +91,7 @@ type pool struct {
 func (s *server) pool(p pool) resource {
 	type waiter struct {
 		r       *request
+		takes   cost
 		done    func()
 		settled bool
 	}
@@ -109,6 +110,7 @@ func (s *server) pool(p pool) resource {
 			}
 			next.settled, next.r.onCancel = true, nil
 			p.slots--
+			next.r.work = next.takes()
 			s.after(next.r.work, func() {
 				p.slots++
 				fill()
@@ -122,8 +124,8 @@ func (s *server) pool(p pool) resource {
 				done()
 				return
 			}
-			me := &waiter{r: r, done: done}
-			r.work, queue = takes(), append(queue, me)
+			me := &waiter{r: r, takes: takes, done: done}
+			queue = append(queue, me)
 			if !p.stubborn {
 				r.onCancel = func() {
 					me.settled = true

@@ -29,6 +29,12 @@ func (g *cpuGate) hogged(now time.Duration) time.Duration {
 	return time.Duration(float64(now-since) * free * free * free)
 }
 
+// couldBeRunning reports whether the probe's trip is as long as it would be if so many requests
+// were taking turns on each core. If not, they are asleep, and something else is hogging the cores.
+func (g *cpuGate) couldBeRunning(now time.Duration, perCore float64) bool {
+	return max(g.lastTrip, g.trip(now)).Seconds() > preempted.Seconds()/2*min(perCore, 12)
+}
+
 // noteTrip takes the trip that has just ended.
 func (g *cpuGate) noteTrip(now time.Duration, calm bool) {
 	hogged := time.Duration(0)

@@ -23,9 +23,11 @@ type kind struct {
 	name string
 
 	// The calm path uses these, without the lock.
+	brief                  atomic.Bool  // its requests may take a seat
+	ordinary               atomic.Int64 // so many in flight are no surge
+	needs                  atomic.Int64 // the least time that a request takes
+	_                      [64]byte     // those are mostly read, and these written
 	started, ended         atomic.Uint64
-	ordinary               atomic.Int64  // so many in flight are no surge
-	needs                  atomic.Int64  // the least time that a request takes
 	count, micros, squares atomic.Uint64 // of the latencies since the last fold
 	quickest               atomic.Int64  // of those
 
@@ -66,14 +68,32 @@ func (k *kind) demand(now time.Duration) demand {
 	return demand{k.arrivals.at(now), k.rate() * recentMemory.Seconds()}
 }
 
-// sample notes a latency. It needs no lock.
-func (k *kind) sample(latency time.Duration, served bool) {
+// samples are the sums over some latencies, in microseconds.
+type samples struct {
+	count, micros, squares uint64
+	quickest               time.Duration // of those served; zero for none
+}
+
+func sampleOf(latency time.Duration, served bool) samples {
 	micros := uint64(min(latency, time.Minute) / time.Microsecond)
-	k.micros.Add(micros)
-	k.squares.Add(micros * micros)
-	k.count.Add(1)
-	if least := k.quickest.Load(); served && (least == 0 || int64(latency) < least) {
-		k.quickest.Store(max(int64(latency), 1))
+	s := samples{count: 1, micros: micros, squares: micros * micros}
+	if served {
+		s.quickest = max(latency, 1)
+	}
+	return s
+}
+
+func (s *samples) merge(other samples) {
+	*s = samples{s.count + other.count, s.micros + other.micros, s.squares + other.squares, lesser(s.quickest, other.quickest)}
+}
+
+// sample notes some latencies. It needs no lock.
+func (k *kind) sample(s samples) {
+	k.micros.Add(s.micros)
+	k.squares.Add(s.squares)
+	k.count.Add(s.count)
+	if least := time.Duration(k.quickest.Load()); lesser(least, s.quickest) != least {
+		k.quickest.Store(int64(s.quickest))
 	}
 }
 
@@ -93,6 +113,7 @@ func (k *kind) fold(now time.Duration, troubled bool) float64 {
 	k.arrivals.add(now, p.arrivals)
 	k.observe(p, quickest)
 	k.ordinary.Store(int64(2 * k.calm.inFlight / max(k.calm.seconds, 1)))
+	k.brief.Store(k.latency.count >= settled && k.latency.mean() < briefWork.Seconds())
 	k.foldFastest(now, best{quickest, p.latency.count})
 	return p.arrivals
 }

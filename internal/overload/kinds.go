@@ -98,6 +98,7 @@ func (c *Core) Kinds(now time.Duration) []KindStats {
 	var all []KindStats
 	var latencies []moments
 	places := map[uint64]int{}
+	c.sweepSeats()
 	for k := range c.kinds.all() {
 		c.fold(k, now)
 		if k.started.Load()+k.refused == 0 {

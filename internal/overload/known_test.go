@@ -154,8 +154,8 @@ func TestClientsAreToldApartByWhatTheyCost(t *testing.T) {
 		users := s.send(traffic{rate: 200, keys: 100, until: 30 * sec, handler: query(always(2 * ms)), patience: sec})
 		flood := s.send(traffic{rate: 250, firstKey: 100, keys: 500, from: 5 * sec, until: 30 * sec, handler: query(always(200 * ms)), patience: sec})
 		s.runUntil(31 * sec)
-		// Serving each key once takes the whole pool 10 s, and some are served twice before others once.
-		atLeast(t, "users served once each key has been", users.requests.between(20*sec, 30*sec).served(), 95)
+		// Serving each key once takes the whole pool 10 s.
+		atLeast(t, "users served once each key has been", users.requests.between(15*sec, 30*sec).served(), 95)
 		atLeast(t, "goodput", use(10, 15*sec, 30*sec, users, flood), 80)
 	})
 }
@@ -309,6 +309,28 @@ func TestFloodDoesNotHoldUpTheFavoured(t *testing.T) {
 			atLeast(t, "goodput", use(float64(w.slots), w.warmUp+sec, until, flood), w.leastGoodput)
 		})
 	}
+}
+
+func TestFavouredAreServedPromptlyAfterAStall(t *testing.T) {
+	const stalls, resumes = 8 * sec, 9 * sec
+	each(t, "", 1, func(t *testing.T, s *server) {
+		shared := s.pool(pool{slots: 5})
+		query := func(takes time.Duration) handler {
+			return shared(func() time.Duration {
+				if e := s.elapsed(); e > stalls && e < resumes {
+					return resumes - e + takes
+				}
+				return takes
+			})
+		}
+		s.send(traffic{rate: 1250, firstKey: 1000, keys: 1000, from: 3 * sec, until: 12 * sec, handler: query(40 * ms)})
+		s.send(traffic{rate: 100, firstRoute: 1, keys: 100, until: 12 * sec, handler: query(2 * ms)})
+		orders := s.send(traffic{rate: 25, firstRoute: 2, keys: 100, priority: 2, post: true, until: 12 * sec, handler: query(5 * ms)})
+		s.runUntil(13 * sec)
+		afterwards := orders.requests.between(resumes+200*ms, 12*sec)
+		atLeast(t, "orders served afterwards", afterwards.served(), 100)
+		atMost(t, "their p95", afterwards.quantile(0.95), 45*ms)
+	})
 }
 
 func TestHalfAnHourOfOverloadDoesNotDrift(t *testing.T) {

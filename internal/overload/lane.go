@@ -1,7 +1,6 @@
 package overload
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -16,6 +15,7 @@ type lane struct {
 	window window
 
 	held, light int // the running tickets in each role
+	slowLights  int // the light ones that are taking nearly as long as the dear ones do
 	untracked   int // the requests that came by the calm path, and are still running
 
 	costs     mix     // of those that arrive
@@ -50,7 +50,8 @@ func (l *lane) mayRefuse() bool { return !l.gated() || l.window.proven() }
 func (l *lane) roleOf(t *Ticket, now time.Duration) role {
 	w, lights, cost := &l.window, float64(l.light), max(t.cost, t.kind.cost())
 	cheap := t.kind.latency.count > 0 && !t.unproven && l.costs.dwarf(cost) && (w.base.count == 0 || 3*cost < w.base.mean())
-	if cheap && l.spares(now, t.rank) && lights < 2*w.places()+32 && lights*cost < max(w.places()/2, 1)*l.costs.typical() {
+	fits := lights < 2*w.places()+32 && lights*cost < max(w.places()/2, 1)*l.costs.typical() && float64(l.slowLights) < w.places()+2
+	if cheap && fits && l.spares(now, t.rank) {
 		return light
 	}
 	return windowed
@@ -93,7 +94,11 @@ func (c *Core) tendWindow(l *lane, now time.Duration) bool {
 	if w.stage == holding && int64(now) < c.favouredUntil.Load() {
 		step = carefulStep
 	}
-	if w.fitCores(now, float64(c.Procs), step, c.cpu.hogged(now), bound && now >= c.doubtUntil) {
+	hogged, cores := c.cpu.hogged(now), float64(c.Procs)
+	if hogged > longWait && c.cpu.couldBeRunning(now, l.running()/cores) {
+		w.fitCores(now, cores)
+	}
+	if w.grow(now, step, hogged > 0, bound && (now >= c.doubtUntil || w.needless(now))) {
 		l.restart(now)
 	}
 	switch impatient := len(l.waiting) > 0 && now-l.since > w.patience; {
@@ -113,10 +118,21 @@ func (c *Core) tendWindow(l *lane, now time.Duration) bool {
 		c.nextStall = now + stallRest
 		return false
 	}
-	if w.idle > 10 { // the cores were not the trouble after all
+	if w.idle > 10 || c.isBystander(l, now) { // the cores, or this lane, were not the trouble after all
 		return false
 	}
 	return w.stage == trying && now-w.began < stuck || now-max(l.lastBound, w.began) <= burstLife || now-l.overloadedUntil <= floodLife
+}
+
+// isBystander reports whether a lane with no backlog asks for too little work to fill any bottleneck,
+// while another that is far dearer is being steered. Its window came of being caught in the other's queue.
+func (c *Core) isBystander(l *lane, now time.Duration) bool {
+	if l.window.stage != steering || l.costs.load(now) > 0.8 || l.running() > l.window.places()+2 {
+		return false
+	}
+	return slices.ContainsFunc(c.lanes, func(other *lane) bool {
+		return other.window.stage == steering && other.costs.load(now) > 4 && other.costs.mean() > 8*l.costs.mean()
+	})
 }
 
 // slackFor returns the seconds that regulars put up with waiting, because that may be for strangers, who should give way first.
@@ -127,92 +143,4 @@ func (c *Core) slackFor(l *lane) (slack float64) {
 		}
 	}
 	return slack
-}
-
-// tendRoom ends the waits that have run out, and sizes the room.
-func (c *Core) tendRoom(l *lane, now time.Duration) {
-	limit := MaxWait
-	if !c.ceiling.allows() {
-		limit = ceilingWait
-	}
-	for _, t := range l.extract(func(t *Ticket) bool { return t.hopeless(now) || l.mayRefuse() && now-t.arrived > limit-TickInterval }) {
-		c.turnAway(t, now)
-		t.Owner.Decided()
-	}
-	if len(l.waiting) == 0 && l.hasPlace() {
-		l.relax()
-	}
-	if len(l.waiting) > 0 && l.mayRefuse() && now-l.since >= longWait {
-		l.pace(now, float64(c.Procs))
-		c.trim(l, now)
-	} else if w := &l.window; w.stage == steering && w.base.count > 0 && l.overloaded(now) { // a short room is often empty
-		l.rate, l.resized = w.places()/max(w.aim(), w.latency.mean()), now
-	}
-}
-
-// pace tells the room how fast it is being served. While that is in doubt, it errs towards refusing nobody.
-func (l *lane) pace(now time.Duration, cores float64) {
-	w, age, cost := &l.window, now-l.since, l.work/float64(len(l.waiting))
-	rate := l.served.rate(now) / (1 - decayed(1, age, recentMemory)) // it has had only so long to build up
-	benefit, ahead := max(1-age.Seconds()/0.7, 0), 0
-	switch {
-	case !l.gated() && age < MaxWait/2:
-		rate, benefit = max(rate, cores/cost), 4*benefit
-	case !l.gated():
-	case w.stage != steering && age < min(seconds(1.5*cost), MaxWait/3):
-		return
-	case w.stage != steering:
-		rate, ahead = rate+max(w.knee, 4)/age.Seconds(), l.held
-	case w.base.count > 0:
-		rate = max(rate, w.places()/max(w.aim(), w.latency.mean()))
-	default:
-		rate = max(rate, w.places()/max(cost, (now-w.began).Seconds()))
-	}
-	l.resize(now, rate, benefit/2, ahead)
-}
-
-// trim refuses the last in line until the room is within its capacity.
-func (c *Core) trim(l *lane, now time.Duration) {
-	for len(l.waiting) > 0 && len(l.waiting) > c.capacity(l, l.last(), now) {
-		t := l.take(len(l.waiting) - 1)
-		c.turnAway(t, now)
-		t.Owner.Decided()
-	}
-}
-
-func (c *Core) capacity(l *lane, last *Ticket, now time.Duration) int {
-	if !l.mayRefuse() {
-		return maxWaiting
-	}
-	capacity := l.capacity(now, last.rank, max(backlog, c.cpu.slice(now)))
-	if !l.gated() && !c.ceiling.on() && l.costs.mean() < quickWork.Seconds() {
-		return min(capacity, maxForACore*c.Procs)
-	}
-	return capacity
-}
-
-// recall cancels the worst of the requests that got in before the window, and are far beyond it.
-func (c *Core) recall(l *lane) {
-	surplus := l.held - int(l.window.places()*1.25) - 1
-	if surplus <= 0 {
-		return
-	}
-	var early []*Ticket
-	for _, t := range c.running {
-		switch {
-		case t.lane != l || t.role != windowed:
-		case t.recalled:
-			surplus--
-		case t.started <= l.window.began && !l.costs.dwarf(max(t.cost, t.kind.cost())):
-			early = append(early, t)
-		}
-	}
-	slices.SortFunc(early, func(a, b *Ticket) int { return cmp.Compare(b.turn(), a.turn()) })
-	for _, t := range early {
-		if surplus > 0 && t.Owner.Recall() {
-			t.recalled = true
-			t.kind.refused++
-			surplus--
-		}
-	}
 }

@@ -50,10 +50,10 @@ func (c *Core) open(g group, now time.Duration) *lane {
 
 // release ends a lane's window, and the lane too if it is one kind's.
 func (c *Core) release(l *lane, now time.Duration) {
-	l.window, l.untracked = window{}, 0
 	for _, t := range l.waiting {
-		t.delayed = true
+		t.delayed = t.delayed || l.window.stage > holding
 	}
+	l.window, l.untracked = window{}, 0
 	rest := c.lanes[side(l.regular)]
 	if l != rest {
 		l.kind.lane = nil
@@ -85,17 +85,18 @@ func (c *Core) splitOff(l *lane, now time.Duration) {
 	if l.window.peak == 0 || l.window.cores || !l.overloaded(now) || len(c.lanes) >= maxSplitLanes {
 		return
 	}
-	var all, most float64
+	var all, most, second float64
 	var worst *kind
 	for k := range c.kinds.all() {
 		if refusals := k.refusals.at(now); l.has(k) {
-			all += refusals
+			all, second = all+refusals, max(second, min(most, refusals))
 			if refusals > most {
 				worst, most = k, refusals
 			}
 		}
 	}
-	if most < 8 || most < 0.4*all || all-most < 2 {
+	standsOut := most >= 0.4*all || most >= 0.1*all && most > 4*second
+	if most < 8 || !standsOut || all-most < 2 {
 		return
 	}
 	own := c.open(group{worst, l.regular}, now)

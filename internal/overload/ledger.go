@@ -63,15 +63,35 @@ func (l *ledger) add(id uint64, now time.Duration, value float64) float64 {
 	return value
 }
 
-// scale returns what was set for a client within costLife, and then multiplies it.
-func (l *ledger) scale(id uint64, now time.Duration, factor float64) (value float64, known bool) {
-	e, found := l.find(id, func(*entry) float64 { return 0 })
-	if !found || e.age(now) >= costLife {
-		return 0, false
+// entryOf returns a client's entry, or nil.
+func (l *ledger) entryOf(id uint64) *entry {
+	if e, found := l.find(id, func(*entry) float64 { return 0 }); found {
+		return e
 	}
-	value = float64(e.value)
-	e.value = float32(value * factor)
-	return value, true
+	return nil
+}
+
+// sum returns what has been added for a client.
+func (l *ledger) sum(id uint64, now time.Duration) float64 {
+	if e := l.entryOf(id); e != nil {
+		return e.faded(now)
+	}
+	return 0
+}
+
+// get returns what was set for a client that has been seen within costLife.
+func (l *ledger) get(id uint64, now time.Duration) (value float64, known bool) {
+	if e := l.entryOf(id); e != nil && e.age(now) < costLife {
+		return float64(e.value), true
+	}
+	return 0, false
+}
+
+// fade lessens what was set for a client by the time since its last request, but keeps at least a share of it.
+func (l *ledger) fade(id uint64, now time.Duration, share float64) {
+	if e := l.entryOf(id); e != nil && e.age(now) < costLife {
+		e.value, e.tick = float32(max(e.faded(now), share*float64(e.value))), uint32(now/ledgerTick)
+	}
 }
 
 func (l *ledger) set(id uint64, now time.Duration, value float64) {

@@ -72,6 +72,8 @@ func lesser(a, b time.Duration) time.Duration {
 	return min(a, b)
 }
 
+const mixMemory = 500 * time.Millisecond
+
 // mix is the costs of the requests that arrived lately.
 type mix struct {
 	moments
@@ -79,7 +81,12 @@ type mix struct {
 }
 
 func (m *mix) add(now time.Duration, cost float64) {
-	m.trim(decayed(m.count, now-m.last, 500*time.Millisecond))
+	m.trim(decayed(m.count, now-m.last, mixMemory))
 	m.moments.add(cost)
 	m.last = now
+}
+
+// load returns the seconds of work that arrive in a second.
+func (m *mix) load(now time.Duration) float64 {
+	return decayed(m.sum, now-m.last, mixMemory) / mixMemory.Seconds()
 }

@@ -13,36 +13,63 @@ const (
 	// maxSurge bounds how much worse a request ranks because demand for its kind has risen.
 	maxSurge = 16
 
-	// forgiveness is what is left of a client's measured cost after each request. A client that was
+	// forgiveness is the least that is left of a client's measured cost after each request. A client that was
 	// only unlucky so gets in again, and is measured afresh.
 	forgiveness = 0.85
 )
 
-// assess sets a ticket's cost and rank. The rank is the log of the seconds of work a second that its client
-// asks for. The request itself counts as if it came each second, so that a rare but dear one does not pass for light.
+// assess notes what a new ticket's client asks for, and sets the ticket's cost and rank.
 func (c *Core) assess(t *Ticket, now time.Duration) {
-	k, l, priority := t.kind, t.lane, t.Priority
-	t.cost = k.cost()
-	if own, known := c.costs.scale(t.Client^k.id, now, forgiveness); known {
-		t.cost, t.unproven = max(own, t.cost), own > t.cost
-	} else if k.mixed() {
-		t.cost, t.unproven = math.Sqrt(t.cost*max(l.latencies.typical(), t.cost)), true
+	k, l := t.kind, t.lane
+	c.price(t, now)
+	c.costs.fade(t.Client^k.id, now, forgiveness)
+	charge := t.cost
+	if t.guessed { // users ask more often than a flood does, and would be the last to be measured
+		charge = k.cost()
 	}
-	asked := c.demands[side(k.regular())].add(t.Client, now, t.cost)
-	d := k.demand(now)
-	work := (asked/demandMemory.Seconds() + t.cost) * min(max((d.now+2)/(d.usual+2), 1), maxSurge)
+	asked := c.demands[side(k.regular())].add(t.Client, now, charge)
+	if !k.regular() {
+		c.strangers.add(now, min(2*charge/asked, 1))
+	}
+	if !k.regular() && t.Priority > 0 {
+		k.favoured.add(now, t.cost)
+		t.demoted = l.overloaded(now) && k.favoured.rate(now) > l.rate*l.costs.mean()
+	}
+	c.setRank(t, now, asked)
+}
 
-	if !k.regular() { // all strangers together count as one client
-		c.strangers.add(now, min(2*t.cost/asked, 1))
-		work *= 1 + c.strangers.rate(now)
-		if priority > 0 {
-			k.favoured.add(now, t.cost)
-			if l.overloaded(now) && k.favoured.rate(now) > l.rate*l.costs.mean() { // they would take all there is
-				priority = 0
-			}
-		}
+// reassess ranks a ticket by what is known now. A flood's first requests ranked as well as the users' did.
+func (c *Core) reassess(t *Ticket, now time.Duration) {
+	before := t.cost
+	if t.guessed || t.cost == unknownCost {
+		c.price(t, now)
 	}
-	t.rank = math.Log2(work) - prioritySteps*float64(priority)
+	c.setRank(t, now, c.demands[side(t.kind.regular())].sum(t.Client, now)*t.cost/before)
+}
+
+// price sets the seconds that a ticket is expected to take.
+func (c *Core) price(t *Ticket, now time.Duration) {
+	k := t.kind
+	own, known := c.costs.get(t.Client^k.id, now)
+	t.guessed = !known && k.mixed()
+	t.cost, t.unproven = max(own, k.cost()), t.guessed || own > k.cost()
+	if t.guessed {
+		t.cost = math.Sqrt(t.cost * max(t.lane.latencies.typical(), t.cost))
+	}
+}
+
+// setRank ranks a ticket by the log of the seconds of work a second that its client asks for. A client
+// counts as asking at least once a second, so that a rare but dear request does not pass for light.
+func (c *Core) setRank(t *Ticket, now time.Duration, asked float64) {
+	d := t.kind.demand(now)
+	work := max(asked/demandMemory.Seconds(), t.cost) * min(max((d.now+2)/(d.usual+2), 1), maxSurge)
+	if !t.kind.regular() { // all strangers together count as one client
+		work *= 1 + c.strangers.rate(now)
+	}
+	t.rank = math.Log2(work)
+	if !t.demoted {
+		t.rank -= prioritySteps * float64(t.Priority)
+	}
 	if t.Retry {
 		t.rank += retrySteps
 	}
@@ -55,13 +82,15 @@ func (c *Core) measure(t *Ticket, now time.Duration) bool {
 	l.latencies.add(latency)
 	l.latencies.trim(32)
 	dear := max(min(l.latencies.typical(), cmp.Or(l.window.base.mean(), math.Inf(1))), 8*k.cost())
-	before, known := c.costs.scale(t.Client^k.id, now, 1)
+	before, known := c.costs.get(t.Client^k.id, now)
 	switch {
+	case latency < 0.6*dear && before > 0.3*dear && latency > max(4*k.cost(), dear/16): // dear requests vary
+		c.costs.set(t.Client^k.id, now, (before+latency)/2)
 	case latency < 0.6*dear: // it may all have been a wait
 		c.costs.set(t.Client^k.id, now, 0)
 		k.surcharge -= k.surcharge / 64
-		return !k.mixed() && 8*latency > l.latencies.typical()
-	case latency < 0.9*dear:
+		return (t.sampled || !k.mixed()) && 8*latency > l.latencies.typical()
+	case latency < 0.9*dear, l.slowLights > 0: // cheap requests are taking as long
 	case known && before == 0: // a client that was cheap is doubted before it is blamed
 		c.costs.set(t.Client^k.id, now, latency/16)
 	default:

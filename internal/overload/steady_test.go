@@ -67,3 +67,12 @@ func TestFloodIsNotCutForTheFavouredThatAreSlowAnyway(t *testing.T) {
 		atLeast(t, "goodput", use(10, 6*sec, 12*sec, flood), 95)
 	})
 }
+
+func TestQuietSpellDoesNotSetTheBaseline(t *testing.T) {
+	each(t, "", 1, func(t *testing.T, s *server) {
+		quiet := s.send(traffic{rate: 2, until: 20 * sec, handler: s.cpu(always(ms / 20))})
+		busy := s.send(traffic{rate: 600, from: 20 * sec, until: 30 * sec, handler: s.either(0.5, s.cpu(always(ms)), s.sleep(always(300*ms)))})
+		s.runUntil(31 * sec)
+		atLeast(t, "percent served", gather([]*traffic{quiet, busy}).served(), 100)
+	})
+}

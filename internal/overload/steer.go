@@ -64,6 +64,9 @@ func (w *window) aim() float64 {
 // places returns how many may run once any dip is over.
 func (w *window) places() float64 { return max(w.size, w.dip.from) }
 
+// rate returns the requests that the window serves in a second.
+func (w *window) rate() float64 { return w.places() / max(w.aim(), w.latency.mean()) }
+
 // adjust moves the size for one request's latency. In a round of requests, that comes to most of the
 // share by which their latency is off its aim. Noisy latencies move it less.
 func (w *window) adjust(t *Ticket, latency float64, outcome Outcome, bound bool) {
@@ -92,6 +95,9 @@ func (w *window) adjust(t *Ticket, latency float64, outcome Outcome, bound bool)
 	step := (1 - min(latency/aim, 2+2*spread)) * 0.8 / (1 + 2*spread*spread)
 	if w.growing {
 		step = 0.75
+		if w.size > w.knee && w.size < 2.5*w.knee { // a queue is likely here
+			step = 0.33
+		}
 	}
 	if step < 0 || bound {
 		w.size = max(w.size+step, w.floor)
@@ -99,7 +105,7 @@ func (w *window) adjust(t *Ticket, latency float64, outcome Outcome, bound bool)
 }
 
 // giveWay cuts the window for a request that was held up, if its own latency shows that it may be the cause.
-func (w *window) giveWay(now, started time.Duration) {
+func (w *window) giveWay(now, started time.Duration, own bool) {
 	if d := &w.dip; d.began != 0 {
 		if w.growing && d.first != 0 && started > d.first && w.size >= 2*w.floor { // the guess of the knee was too high
 			w.beginDip(now)
@@ -110,7 +116,7 @@ func (w *window) giveWay(now, started time.Duration) {
 		return
 	}
 	w.growing = false
-	if w.cores || max(w.latency.mean(), w.latest) > 1.05*w.base.mean()-2*w.base.doubt() {
+	if own || w.cores || max(w.latency.mean(), w.latest) > 1.05*w.base.mean()-2*w.base.doubt() {
 		w.size, w.cut = max(w.size*harmCut, w.floor), now
 	} else { // the base may have had a queue in it
 		w.nextDip -= (w.nextDip - w.steered) / 10
@@ -127,9 +133,8 @@ func (w *window) tick(now time.Duration, bound bool) {
 	case w.size < w.floor+0.5 && w.latency.mean() > aimFactor*w.aim(): // the work has become slower
 		w.base, w.growing = moments{}, true
 		w.beginDip(now)
-	case w.latency.count >= 6 && w.latency.mean()+3*w.latency.doubt() < 0.7*w.base.mean(): // or quicker
-		w.base = w.latency
-	case bound && (now >= w.nextDip || w.size < w.peak/2):
+	case w.latency.count >= 6 && w.latency.mean()+3*w.latency.doubt() < 0.7*w.base.mean(), // or quicker
+		bound && (now >= w.nextDip || w.size < w.peak/2):
 		w.beginDip(now)
 	default:
 		w.peak = max(w.peak, w.size)

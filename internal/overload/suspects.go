@@ -82,16 +82,20 @@ func (c *Core) gather(now time.Duration) []*suspect {
 // weigh works out what a suspect asks for.
 func (c *Core) weigh(s *suspect, now time.Duration) {
 	var own, both demand
+	ordinary := 0.0
 	for k := range c.kinds.all() {
 		if !s.has(k) {
 			continue
 		}
 		d := k.demand(now)
 		s.asks += (d.now - 0.75*d.usual) / recentMemory.Seconds() * k.cost()
-		s.timeouts, s.answers = s.timeouts+k.timeouts.at(now), s.answers+k.answers.at(now)
+		if timeouts := k.timeouts.at(now); timeouts > 0.01 { // the other kinds may not use the bottleneck
+			s.timeouts, s.answers = s.timeouts+timeouts, s.answers+k.answers.at(now)
+		}
 		if s.costs.dwarf(k.cost()) {
 			continue
 		}
+		ordinary += float64(k.ordinary.Load())
 		own.add(d)
 		both.add(d)
 
@@ -101,7 +105,8 @@ func (c *Core) weigh(s *suspect, now time.Duration) {
 			both.add(demand{min(d.now, d.usual), d.usual})
 		}
 	}
-	s.asks, s.surged = max(s.asks, 0), own.surged() && both.surged()
+	piledUp := s.costs.count > 4+3*ordinary && own.now > 3*own.usual && both.now > 3*both.usual // slow requests are too few to surge
+	s.asks, s.surged = max(s.asks, 0), piledUp || own.surged() && both.surged()
 
 	// Those caught in a queue are still there for a time after its cause has been recalled.
 	if l := c.laneOf(s.group); l.window.proven() {

@@ -31,17 +31,14 @@ func (c *Core) Tick(now time.Duration) (probe bool) {
 		}
 		c.tendRoom(l, now)
 		if l.window.stage == steering && (l.overloaded(now) || l.timingOut(now)) {
-			c.recall(l)
+			c.recall(l, now)
 		}
 		probe = probe || l.window.cores || l.window.stage == holding
 	}
-	c.writeOff(now)
+	c.inspect(now)
 	c.noteTrouble(now)
 	c.dispatch(now)
-	if !c.Busy(now) {
-		c.watched, c.history, c.suspectsNow = nil, nil, nil
-		c.calm.Store(!c.ceiling.on())
-	}
+	c.settle(now)
 	return probe
 }
 
@@ -56,9 +53,15 @@ func (c *Core) alert(now time.Duration) {
 	c.calm.Store(false)
 }
 
-// writeOff frees the places of requests that are stuck, which would hold a window shut.
-func (c *Core) writeOff(now time.Duration) {
+// inspect counts the light requests that are slow, and frees the places of those that are stuck, which would hold a window shut.
+func (c *Core) inspect(now time.Duration) {
+	for _, l := range c.lanes {
+		l.slowLights = 0
+	}
 	for _, t := range c.running {
+		if t.role == light && cheaper*t.age(now).Seconds() > max(t.lane.latencies.typical(), t.lane.costs.typical()) {
+			t.lane.slowLights++
+		}
 		if w := &t.lane.window; t.role != uncounted && now-t.started > max(stuck, seconds(5*w.base.mean())) {
 			if t.role == windowed {
 				w.finish(t, now, Late, false)
@@ -71,6 +74,12 @@ func (c *Core) writeOff(now time.Duration) {
 // noteTrouble keeps the time since which nobody can become a regular.
 func (c *Core) noteTrouble(now time.Duration) {
 	began := lesser(time.Duration(c.trouble.Load()), now)
+	if c.gated() && now-c.lastHeld > MaxWait {
+		c.heldSince = now
+	}
+	if c.gated() {
+		c.lastHeld = now
+	}
 	if c.Overloaded(now) {
 		if now-c.lastOverload >= floodLife {
 			c.regulars.purge(now, began)
@@ -84,12 +93,37 @@ func (c *Core) noteTrouble(now time.Duration) {
 }
 
 func (c *Core) fold(k *kind, now time.Duration) {
-	arrivals := k.fold(now, c.gated() || c.Overloaded(now))
+	before := k.cost()
+	arrivals := k.fold(now, c.troubled(now))
+	if 2*k.cost() < before {
+		c.remix(now)
+	}
 	if c.isWitnessed(k) {
 		c.witnessed.add(now, arrivals)
 	}
 	if c.trouble.Load() == 0 {
 		k.surcharge = 0
+	}
+}
+
+// troubled reports whether what happens now must not become usual. A surge that has long been held,
+// with no proof of a queue, is the new demand.
+func (c *Core) troubled(now time.Duration) bool {
+	return c.proven() || c.Overloaded(now) || c.gated() && now-c.heldSince < stuck
+}
+
+// remix prices the latest arrivals afresh, as a kind has turned out to be cheaper than was thought.
+// Its new requests would otherwise pass for cheap beside its own earlier ones.
+func (c *Core) remix(now time.Duration) {
+	c.mix = mix{last: now}
+	for _, l := range c.lanes {
+		l.costs = c.mix
+	}
+	for k := range c.kinds.all() {
+		count, cost := k.arrivals.at(now), k.cost()
+		costs := moments{count, count * cost, count * cost * cost}
+		c.mix.merge(costs)
+		c.laneOfKind(k).costs.merge(costs)
 	}
 }
 
@@ -102,6 +136,7 @@ func (c *Core) foldAll(now time.Duration) {
 		return
 	}
 	c.nextFold, c.usuallyWitnessed = now+foldInterval, 0
+	c.sweepSeats()
 	for k := range c.kinds.all() {
 		c.fold(k, now)
 		if c.isWitnessed(k) {

@@ -36,6 +36,9 @@ type window struct {
 	prompt   time.Duration // it also grows for each request that is quicker than this
 	patience time.Duration // how long it may make a request wait unproven
 
+	finished, asUsual recent // its own requests, and those of them that took no longer than usual
+
+	ramped  bool // it was proven by the latency of its own requests, or by their timeouts
 	cores   bool // its requests queue for the cores
 	idle    int  // the ticks for which it has made them wait though the cores were free
 	stalled bool // its requests may have timed out because a dependency stopped
@@ -80,35 +83,50 @@ func (w *window) widen(now time.Duration, share float64) {
 	}
 }
 
-// harm takes a witness's word that a request that started at some time met a queue.
-func (w *window) harm(now, started time.Duration) {
+// harm takes a witness's word that a request that started at some time met a queue. own says that
+// the light requests of the window's lane are meeting one too.
+func (w *window) harm(now, started time.Duration, own bool) {
 	switch {
-	case started < w.cut:
+	case started < w.cut || w.needless(now):
 	case w.stage == containing:
 		w.size, w.cut = max(w.size*0.75, min(w.size, w.knee*0.75), w.floor), now
 	case w.stage == steering:
-		w.giveWay(now, started)
+		w.giveWay(now, started, own)
 	}
 }
 
-// fitCores is called at each tick, with the share by which to widen and how long the cores have been hogged.
-// If that has gone on since the window began, it is cut to one request for each. It reports whether
-// it has let more in because they are free.
-func (w *window) fitCores(now time.Duration, cores, step float64, hogged time.Duration, bound bool) bool {
-	w.idle++
-	if !w.cores || hogged > 0 || !bound {
-		w.idle = 0
-	}
-	stillHeld := w.stage == holding && now-w.began > 2*longWait && w.size < w.knee+3*cores
-	switch {
-	case hogged > longWait && (stillHeld || w.stage == containing && !w.cores):
+// fitCores cuts the window to one request for each core, as they have been hogged since it began.
+func (w *window) fitCores(now time.Duration, cores float64) {
+	stillHeld := w.stage == holding && now-w.began > 2*longWait && w.size < w.knee+3*cores && w.finished.at(now) < w.size
+	if stillHeld || w.stage == containing && !w.cores {
 		*w = provenWindow(now, nil, cores, cores)
 		w.cores, w.floor = true, cores
-	case hogged == 0 && bound && (w.stage == holding && w.witness.doubt == 0 || w.stage == containing && w.cores):
-		w.widen(now, step)
-		return w.proven()
 	}
-	return false
+}
+
+// grow is called at each tick, and widens by a step a window that makes requests wait with no sign of a queue.
+// It reports whether a proven window has let more in.
+func (w *window) grow(now time.Duration, step float64, hogged, bound bool) bool {
+	w.idle++
+	if !w.cores || hogged || !bound {
+		w.idle = 0
+	}
+	free := !hogged && (w.stage == holding && w.witness.doubt == 0 || w.stage == containing && w.cores)
+	if !bound || !free && !w.needless(now) {
+		return false
+	}
+	w.widen(now, step)
+	return w.proven()
+}
+
+// needless reports whether a containing window's requests are as quick as they usually are, so that the
+// queue that proved it has gone, or never was. A ramp holds even if many requests never meet the queue.
+func (w *window) needless(now time.Duration) bool {
+	share := 0.3
+	if w.ramped {
+		share = 0.7
+	}
+	return w.stage == containing && w.asUsual.at(now) > 2+share*w.finished.at(now)
 }
 
 // finish takes a request that held a place. bound says that others want one.
@@ -123,6 +141,12 @@ func (w *window) finish(t *Ticket, now time.Duration, outcome Outcome, bound boo
 	if w.stage == steering {
 		w.adjust(t, latency.Seconds(), outcome, bound)
 		return
+	}
+	if own {
+		w.finished.add(now, 1)
+	}
+	if own && t.kind.learnt >= 2 && latency.Seconds() < 1.1*t.kind.cost()+0.001 {
+		w.asUsual.add(now, 1)
 	}
 	if w.stage == holding && w.prompt == 0 && own {
 		w.prompt = min(latency, seconds(t.kind.cost())) * 3 / 2

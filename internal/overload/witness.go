@@ -52,9 +52,13 @@ func (t *Ticket) due() time.Duration {
 	return seconds(latency.mean()+2*latency.deviation()) + margin
 }
 
-// mayTestify reports whether it means anything for a kind's requests to be overdue.
+// mayTestify reports whether it means anything for a kind's requests to be overdue. A process
+// that starts in a flood has no regulars, and hears the strangers' cheap requests instead.
 func (c *Core) mayTestify(k *kind) bool {
-	return k.regular() && k.latency.count >= familiar && (k.predictable() || k.calm.seconds == 0 && c.proven())
+	if !k.regular() {
+		return k.latency.count >= familiar && c.usuallyWitnessed < 1 && c.proven() && c.mix.dwarf(k.cost()) && k.lane == nil
+	}
+	return k.latency.count >= familiar && (k.predictable() || k.calm.seconds == 0 && c.proven())
 }
 
 // question hears every watched ticket that is old enough to be overdue. One that finished
@@ -72,7 +76,7 @@ func (c *Core) question(now time.Duration) {
 		}
 		// Slow requests that are added to the usual ones are overdue too, though there is no queue. Those
 		// that a window let past are known to be cheap.
-		overdue, cheap := t.age(now) >= due, t.lane.window.stage == steering
+		overdue, cheap := t.age(now) >= due, t.lane.window.stage == steering || !k.regular()
 		if overdue && k.lastOverdue {
 			c.doubtUntil = now + 4*TickInterval
 		}
@@ -80,7 +84,7 @@ func (c *Core) question(now time.Duration) {
 		if k.latency.count >= settled && (!overdue || cheap || !k.demand(now).risen()) {
 			c.testify(&k.witness, now, t.started, overdue)
 		}
-		if shared := (demand{c.witnessed.at(now), c.usuallyWitnessed}); !overdue || !shared.risen() {
+		if shared := (demand{c.witnessed.at(now), c.usuallyWitnessed}); !overdue || !shared.risen() && (cheap || !k.demand(now).surged()) {
 			c.testify(&c.witness, now, t.started, overdue)
 		}
 		return true

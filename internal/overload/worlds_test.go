@@ -84,8 +84,8 @@ func TestWorldsUnderFlood(t *testing.T) {
 	spread(t, "goodput", goodputs)
 	good := share(users, func(served float64) bool { return served >= 99 })
 	t.Logf("%.1f%% of worlds serve 99%% of users", good)
-	atLeast(t, "worlds that serve 99% of users", good, bound(95, 80))
-	atLeast(t, "users served in the worst world", quantile(users, 0), bound(80, 60))
+	atLeast(t, "worlds that serve 99% of users", good, bound(95, 85))
+	atLeast(t, "users served in the worst world", quantile(users, 0), 80)
 	atLeast(t, "median goodput", quantile(goodputs, 0.5), 90)
 }
 
@@ -134,5 +134,5 @@ func TestWorldsWithBurstsAroundCapacity(t *testing.T) {
 	}
 	spread(t, "points gained", gains)
 	t.Logf("%.2f points more are served than with no guard, on average", mean)
-	atLeast(t, "mean gain", mean, bound(0, -1.25))
+	atLeast(t, "mean gain", mean, bound(0, -1))
 }
