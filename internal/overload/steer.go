@@ -95,7 +95,7 @@ func (w *window) adjust(t *Ticket, latency float64, outcome Outcome, bound bool)
 	step := (1 - min(latency/aim, 2+2*spread)) * 0.8 / (1 + 2*spread*spread)
 	if w.growing {
 		step = 0.75
-		if w.size > w.knee && w.size < 2.5*w.knee { // a queue is likely here
+		if w.size > w.knee && w.size < 2.5*w.knee && base < longWait.Seconds() { // a queue is likely here, and care costs little time
 			step = 0.33
 		}
 	}

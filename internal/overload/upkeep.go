@@ -17,7 +17,7 @@ func (c *Core) tendRoom(l *lane, now time.Duration) {
 		t.Owner.Decided()
 	}
 	if len(l.waiting) == 0 && l.hasPlace() {
-		l.relax(len(c.running) == 0)
+		l.relax(len(c.running) == 0 && !l.overloaded(now))
 	}
 	if len(l.waiting) > 0 && l.mayRefuse() && now-l.since >= longWait {
 		l.pace(now, float64(c.Procs))
