@@ -160,6 +160,19 @@ func TestClientsAreToldApartByWhatTheyCost(t *testing.T) {
 	})
 }
 
+func TestFloodOfStrangersAndRegularsIsHeldAsAWhole(t *testing.T) {
+	for _, known := range []uint64{400, 600, 800} {
+		each(t, fmt.Sprint(known), 1, func(t *testing.T, s *server) {
+			s.know(known)
+			users := s.send(traffic{rate: 100, keys: 100, until: 10 * sec, handler: s.embedded(always(2 * ms)), patience: 2 * sec})
+			s.send(traffic{rate: 300, firstKey: 100, keys: 1000, firstRoute: 1, from: 5 * sec, until: 10 * sec, handler: s.embedded(always(55 * ms)), post: true, patience: 2 * sec})
+			s.runUntil(12 * sec)
+			atLeast(t, "users served", users.requests.served(), 99)
+			atMost(t, "their p99 after a second", users.requests.between(6*sec, 10*sec).quantile(0.99), 150*ms)
+		})
+	}
+}
+
 func TestFullPoolDoesNotShedOtherRoutes(t *testing.T) {
 	each(t, "", 1, func(t *testing.T, s *server) {
 		others := map[string]*traffic{}

@@ -138,7 +138,7 @@ func (c *Core) isBystander(l *lane, now time.Duration) bool {
 // slackFor returns the seconds that regulars put up with waiting, because that may be for strangers, who should give way first.
 func (c *Core) slackFor(l *lane) (slack float64) {
 	for _, other := range c.lanes {
-		if l.regular && !other.regular && len(other.waiting) > 0 {
+		if l.regular && !l.window.cores && !other.regular && len(other.waiting) > 0 {
 			slack = max(slack, other.window.base.mean())
 		}
 	}

@@ -31,6 +31,7 @@ type helm struct {
 	latest  float64       // of the last one
 	slack   float64       // the seconds that are added to the aim
 	growing bool          // it nearly doubles in each round, until it meets a queue
+	harmed  time.Duration // when a witness last spoke of a queue
 	steered time.Duration // earlier requests met another window
 
 	dip     dip
@@ -99,13 +100,15 @@ func (w *window) adjust(t *Ticket, latency float64, outcome Outcome, bound bool)
 			step = 0.33
 		}
 	}
-	if step < 0 || bound {
+	harmful := w.cores && w.harmed != 0 && t.ended-w.harmed < MaxWait // its base may include another window's share of the cores
+	if step < 0 || bound && !harmful {
 		w.size = max(w.size+step, w.floor)
 	}
 }
 
 // giveWay cuts the window for a request that was held up, if its own latency shows that it may be the cause.
 func (w *window) giveWay(now, started time.Duration, own bool) {
+	w.harmed = now
 	if d := &w.dip; d.began != 0 {
 		if w.growing && d.first != 0 && started > d.first && w.size >= 2*w.floor { // the guess of the knee was too high
 			w.beginDip(now)

@@ -43,7 +43,7 @@ func (c *Core) suspects(now time.Duration) []*suspect {
 		c.weigh(s, now)
 	}
 	c.suspected, c.suspectsNow = now, slices.DeleteFunc(slices.Clone(all), func(s *suspect) bool {
-		return c.laneOf(s.group).window.proven() || s.costs.count < 3 || slices.ContainsFunc(all, func(other *suspect) bool { return c.caught(s, other) })
+		return c.laneOf(s.group).window.proven() || s.costs.count < 3 || slices.ContainsFunc(all, func(other *suspect) bool { return c.caught(s, other, now) })
 	})
 	return c.suspectsNow
 }
@@ -119,13 +119,16 @@ func (c *Core) weigh(s *suspect, now time.Duration) {
 
 // caught reports whether s may only be caught in the other's queue: it asks for much less, and has
 // not waited much longer. Regulars who ask for no more than usual are not blamed while strangers can be.
-func (c *Core) caught(s, other *suspect) bool {
+func (c *Core) caught(s, other *suspect, now time.Duration) bool {
 	if s == other || other.costs.count < 3 && !c.laneOf(other.group).gated() {
 		return false
 	}
 	outranks, l := s.regular && !other.regular, c.laneOf(other.group)
 	if outranks && !s.surged && (l.gated() && l.running() > l.window.floor || !l.window.proven() && other.asks > s.asks) {
 		return true
+	}
+	if s.surged && !other.costs.dwarf(s.costs.mean()) && c.cpu.hogged(now) > 0 { // both are taking the cores
+		return false
 	}
 	asksLess := other.asks > 3*s.asks || outranks && other.asks > s.asks/2
 	return asksLess && 2*other.costs.sum > s.costs.sum && s.oldest < 2*other.oldest+longWait

@@ -148,10 +148,10 @@ func (w *window) finish(t *Ticket, now time.Duration, outcome Outcome, bound boo
 	if own && t.kind.learnt >= 2 && latency.Seconds() < 1.1*t.kind.cost()+0.001 {
 		w.asUsual.add(now, 1)
 	}
-	if w.stage == holding && w.prompt == 0 && own {
+	if w.stage == holding && w.prompt == 0 && own && t.marginal {
 		w.prompt = min(latency, seconds(t.kind.cost())) * 3 / 2
 	}
-	if bound && latency < w.prompt {
+	if bound && latency < w.prompt && (t.marginal || w.stage != holding) {
 		w.size++
 	}
 }
