@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/scupper-go/scupper/internal/header"
 )
 
 // maxPlainLen is the longest value kept as it is. Longer ones are hashed, which
@@ -81,10 +82,7 @@ func Context(key any) Func {
 // named trims the values of a named field, and hashes those that are long or
 // may be secret.
 func named(name string, value Func) Func {
-	name = strings.ToLower(name)
-	secret := slices.ContainsFunc(
-		[]string{"auth", "bearer", "cookie", "credential", "jwt", "key", "pass", "secret", "session", "sig", "token"},
-		func(word string) bool { return strings.Contains(name, word) })
+	secret := header.IsCredential(name)
 	return func(r *http.Request) string {
 		key := strings.TrimSpace(value(r))
 		if secret || len(key) > maxPlainLen {

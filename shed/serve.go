@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"maps"
+	"math/rand/v2"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -40,14 +41,11 @@ const (
 
 // serve runs the handler in ctx, or in r's context if that is nil. It reports false if the
 // request was recalled, and so has no answer yet.
-func (a *admission) serve(ctx context.Context, next http.Handler, w http.ResponseWriter, r *http.Request) (answered bool) {
+func (a *admission) serve(ctx context.Context, key string, next http.Handler, w http.ResponseWriter, r *http.Request) (answered bool) {
 	var earlier http.Header
 	if a.state.Load() != committed {
-		if ctx == nil {
-			ctx = r.Context()
-		}
 		var stop context.CancelFunc
-		ctx, stop = context.WithCancel(ctx)
+		ctx, stop = context.WithCancel(or(ctx, a.ctx))
 		defer stop()
 		a.stop.Store(&stop)
 		if a.state.Load() == cancelled { // before it had a context
@@ -81,6 +79,9 @@ func (a *admission) serve(ctx context.Context, next http.Handler, w http.Respons
 	if facts.Marked() { // it may have been marked further out
 		a.becomeStream()
 	}
+	if labelled := a.shedder.base.Introduce(or(ctx, a.ctx), a.writer, r, key, a.shedder.source, rand.Uint32()); labelled != nil {
+		ctx = labelled
+	}
 	a.call(ctx, next, r)
 	outcome = outcomeOf(a.record)
 	return true
@@ -93,16 +94,21 @@ func (a *admission) call(ctx context.Context, next http.Handler, r *http.Request
 		next.ServeHTTP(a.writer, r)
 		return
 	}
-	if ctx == nil {
-		ctx = r.Context()
-	}
-	inner := r.WithContext(ctx)
+	inner := r.WithContext(or(ctx, a.ctx))
 	if uploads { // r's own body must stay: net/http looks at its type to honour Expect: 100-continue
 		inner.Body, a.shared = upload{r.Body, a}, true
 	}
 	defer guard.HandBack(r, inner)
 	defer a.forgiveAbort()
 	next.ServeHTTP(a.writer, inner)
+}
+
+// or returns a derived context, or else the request's own.
+func or(derived, own context.Context) context.Context {
+	if derived == nil {
+		return own
+	}
+	return derived
 }
 
 // forgiveAbort lets a recalled request be answered, though its handler gave up as ReverseProxy does.

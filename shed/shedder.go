@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/overload"
 	"github.com/scupper-go/scupper/keyfunc"
@@ -21,6 +22,7 @@ import (
 type Shedder struct {
 	base   *guard.Base
 	config Config
+	source client.Source // of the keys
 	seed   maphash.Seed
 	core   *overload.Core
 	probe  *probe
@@ -52,14 +54,15 @@ func New(config Config) (*Shedder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("shed: %w", err)
 	}
+	source := client.Configured
 	if config.Key == nil {
-		config.Key = keyfunc.Peer()
+		config.Key, source = keyfunc.Peer(), client.Peer
 	}
 	if config.Health == nil {
 		config.Health = IsHealthProbe
 	}
 	config.Signals = slices.Clone(config.Signals)
-	s := &Shedder{base: base, config: config, seed: maphash.MakeSeed(), probe: probe, core: overload.New(runtime.GOMAXPROCS(0), config.MaxConcurrent)}
+	s := &Shedder{base: base, config: config, source: source, seed: maphash.MakeSeed(), probe: probe, core: overload.New(runtime.GOMAXPROCS(0), config.MaxConcurrent)}
 	s.clock.start = time.Now().Add(-time.Hour) // so that the core's zero times are long past
 	s.planExchange(0)
 	return s, nil

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/header"
 )
 
@@ -17,6 +18,7 @@ type Base struct {
 	Name    string
 	options scupper.Options
 	shadow  atomic.Bool
+	carrier client.Carrier
 }
 
 // New returns a Base. An empty name becomes the guard's kind, unless the guard

@@ -32,8 +32,12 @@ func Route(route func(*http.Request) string, w http.ResponseWriter, r *http.Requ
 	return r.Pattern
 }
 
-// ServeWith serves r under another context.
+// ServeWith serves r under another context, or under its own if that is nil.
 func ServeWith(ctx context.Context, next http.Handler, w http.ResponseWriter, r *http.Request) {
+	if ctx == nil {
+		next.ServeHTTP(w, r)
+		return
+	}
 	inner := r.WithContext(ctx)
 	defer HandBack(r, inner)
 	next.ServeHTTP(w, inner)

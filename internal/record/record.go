@@ -2,7 +2,11 @@
 // on which it rides. Users see a part of it as scupper.Record.
 package record
 
-import "net/http"
+import (
+	"net/http"
+
+	"github.com/scupper-go/scupper/internal/client"
+)
 
 // Record is the status written to one wrapper, and the request's facts. A nil
 // *Record knows nothing and ignores what it is told.
@@ -20,6 +24,8 @@ type Facts struct {
 	Late      bool   // its deadline passed before it was answered
 
 	stream, flushed bool
+	source          client.Source // of client
+	client          string
 	watcher         Watcher
 }
 
@@ -69,6 +75,27 @@ func (rec *Record) Facts() *Facts {
 		return new(Facts)
 	}
 	return rec.facts
+}
+
+// Client returns who the request is for, as far as the guards further out have said. The key is empty
+// if it is the peer's address, and nobody has read that yet.
+func (rec *Record) Client() (string, client.Source) {
+	if rec == nil || rec.facts == nil {
+		return "", client.Unknown
+	}
+	return rec.facts.client, rec.facts.source
+}
+
+// SetClient says who the request is for. It reports false if that is known already from as good a source.
+func (rec *Record) SetClient(key string, source client.Source) bool {
+	if rec == nil || rec.facts == nil {
+		return true
+	}
+	if rec.facts.source >= source {
+		return false
+	}
+	rec.facts.client, rec.facts.source = key, source
+	return true
 }
 
 // Stream reports whether the response is long-lived, or has been flushed and so may be.
