@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"sync"
@@ -53,6 +54,15 @@ func (b *watchedBody) Close() error {
 type upgradedBody struct {
 	*watchedBody
 	io.Writer
+}
+
+// CloseWrite passes on a half-close. Like the body that net/http makes, it fails
+// with http.ErrNotSupported if the connection has none.
+func (b upgradedBody) CloseWrite() error {
+	if conn, ok := b.Writer.(interface{ CloseWrite() error }); ok {
+		return conn.CloseWrite()
+	}
+	return fmt.Errorf("CloseWrite: %w", http.ErrNotSupported)
 }
 
 // Replayable reports whether an outgoing request's body can be sent again.

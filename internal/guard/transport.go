@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/scupper-go/scupper/internal/digest"
 )
 
 // Transport is the outside of every guard's RoundTripper.
@@ -33,13 +35,31 @@ func (t *Transport) CloseIdleConnections() {
 }
 
 // Host returns the server that an outgoing request is for, spelled one way:
-// lower case, without the scheme's default port.
+// lower case, without the scheme's default port, and [Bounded]. The result may be
+// part of the URL's text, so a table that keeps it must clone it.
 func Host(r *http.Request) string {
 	host := strings.ToLower(r.URL.Host)
 	if r.URL.Scheme == "https" {
-		return strings.TrimSuffix(host, ":443")
+		return Bounded(strings.TrimSuffix(host, ":443"))
 	}
-	return strings.TrimSuffix(host, ":80")
+	return Bounded(strings.TrimSuffix(host, ":80"))
+}
+
+// maxKeyLen has room for the longest name that DNS allows, and a port.
+const maxKeyLen = 260
+
+// Bounded returns a key that is short enough to keep in a table: the key itself, or
+// else its start and its digest.
+func Bounded(key string) string {
+	if len(key) <= maxKeyLen {
+		return key
+	}
+	return shortened(key)
+}
+
+func shortened(key string) string {
+	const kept = 64
+	return strings.ToValidUTF8(key[:kept], "") + "~" + digest.Of(key)
 }
 
 // Sleep waits for d, or until ctx ends and then returns the cause.
