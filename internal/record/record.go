@@ -14,6 +14,7 @@ type Record struct {
 	status     int
 	facts      *Facts
 	supervisor Supervisor
+	hook       HeaderHook
 }
 
 // Facts hold for the whole request. The status does not: a middleware between

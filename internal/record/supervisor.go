@@ -30,18 +30,14 @@ var errTakenBack = context.Canceled
 // buffered is how much of a response net/http takes without touching the connection.
 const buffered = 2048
 
-// begin reports whether the response may be sent.
-func (w *writer) begin() bool {
-	return w.record.status != 0 || w.record.supervisor == nil || w.record.supervisor.Begin()
-}
-
-// waiter returns the supervisor if sending so many more bytes may wait for the client, and otherwise nil.
-func (w *writer) waiter(size int) Supervisor {
+// send calls write, which sends so many more bytes. The supervisor is paused if that may wait for the client.
+func (w *writer) send(size int, write func()) {
 	w.sent += size
-	if w.sent <= buffered {
-		return nil
+	if supervisor := w.record.supervisor; supervisor != nil && w.sent > buffered {
+		supervisor.Pause()
+		defer supervisor.Resume()
 	}
-	return w.record.supervisor
+	write()
 }
 
 // handlersReader is a source that the handler gave to ReadFrom. The time spent in it is not the client's.

@@ -18,37 +18,29 @@ type writer struct {
 func (w *writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (w *writer) WriteHeader(status int) {
-	if !w.begin() {
+	if !w.prepare(status) {
 		return
 	}
 	w.ResponseWriter.WriteHeader(status)
-	if status >= http.StatusOK || status == http.StatusSwitchingProtocols {
+	if isFinal(status) {
 		w.settle(status)
 	}
 }
 
-func (w *writer) Write(p []byte) (int, error) {
-	if !w.begin() {
+func (w *writer) Write(p []byte) (n int, err error) {
+	if !w.beginBody() {
 		return 0, errTakenBack
 	}
-	w.settle(http.StatusOK)
-	if supervisor := w.waiter(len(p)); supervisor != nil {
-		supervisor.Pause()
-		defer supervisor.Resume()
-	}
-	return w.ResponseWriter.Write(p)
+	w.send(len(p), func() { n, err = w.ResponseWriter.Write(p) })
+	return n, err
 }
 
-func (w *writer) WriteString(s string) (int, error) {
-	if !w.begin() {
+func (w *writer) WriteString(s string) (n int, err error) {
+	if !w.beginBody() {
 		return 0, errTakenBack
 	}
-	w.settle(http.StatusOK)
-	if supervisor := w.waiter(len(s)); supervisor != nil {
-		supervisor.Pause()
-		defer supervisor.Resume()
-	}
-	return io.WriteString(w.ResponseWriter, s)
+	w.send(len(s), func() { n, err = io.WriteString(w.ResponseWriter, s) })
+	return n, err
 }
 
 // ReadFrom settles the status with the first bytes, so that a download is not timed
@@ -60,14 +52,11 @@ func (w *writer) ReadFrom(src io.Reader) (n int64, err error) {
 			return n, err
 		}
 	}
-	if supervisor := w.waiter(buffered + 1); supervisor != nil {
-		if !isFile(src) {
-			src = handlersReader{src, supervisor}
-		}
-		supervisor.Pause()
-		defer supervisor.Resume()
+	if w.record.supervisor != nil && !isFile(src) {
+		src = handlersReader{src, w.record.supervisor}
 	}
-	rest, err := io.Copy(w.ResponseWriter, src)
+	var rest int64
+	w.send(buffered+1, func() { rest, err = io.Copy(w.ResponseWriter, src) })
 	return n + rest, err
 }
 
@@ -81,21 +70,17 @@ func CopyHead(w io.Writer, src io.Reader) (n int64, more bool, err error) {
 
 func (w *writer) Flush() { _ = w.FlushError() }
 
-func (w *writer) FlushError() error {
-	if !w.begin() {
+func (w *writer) FlushError() (err error) {
+	if !w.beginBody() {
 		return errTakenBack
 	}
-	w.settle(http.StatusOK)
 	w.record.facts.markFlushed()
-	if supervisor := w.waiter(buffered + 1); supervisor != nil {
-		supervisor.Pause()
-		defer supervisor.Resume()
-	}
-	return http.NewResponseController(w.ResponseWriter).Flush()
+	w.send(buffered+1, func() { err = http.NewResponseController(w.ResponseWriter).Flush() })
+	return err
 }
 
 func (w *writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	if !w.begin() {
+	if !w.prepare(http.StatusSwitchingProtocols) {
 		return nil, nil, errTakenBack
 	}
 	conn, stream, err := http.NewResponseController(w.ResponseWriter).Hijack()
@@ -112,6 +97,34 @@ func (w *writer) CloseNotify() <-chan bool {
 		return notifier.CloseNotify()
 	}
 	return nil
+}
+
+func isFinal(status int) bool {
+	return status >= http.StatusOK || status == http.StatusSwitchingProtocols
+}
+
+// prepare readies the headers for a status, and reports whether it may be sent.
+func (w *writer) prepare(status int) bool {
+	rec := &w.record
+	if rec.status != 0 {
+		return true
+	}
+	if rec.supervisor != nil && !rec.supervisor.Begin() {
+		return false
+	}
+	if rec.hook != nil && isFinal(status) {
+		rec.hook.SetHeaders(status, w.Header())
+	}
+	return true
+}
+
+// beginBody settles on 200 if no status has been written, and reports whether the body may be sent.
+func (w *writer) beginBody() bool {
+	if !w.prepare(http.StatusOK) {
+		return false
+	}
+	w.settle(http.StatusOK)
+	return true
 }
 
 // settle records the final status. As in net/http, the first one stands.
