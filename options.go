@@ -11,7 +11,8 @@ type Options struct {
 
 	// Skip exempts the requests for which it returns true. It should not depend
 	// on anything that a client can choose, such as a header. It does not apply
-	// to Allow, Acquire or Do, which have no request.
+	// to Allow, Acquire or Do, which have no request. A usual health path, such as
+	// /healthz, exempts only as many requests as real probes send.
 	Skip func(*http.Request) bool
 
 	// Reject writes the response to a refused request, Retry-After included.

@@ -64,15 +64,3 @@ func (c *Config) check() error {
 	}
 	return nil
 }
-
-// IsHealthProbe reports whether r is a GET or HEAD of a usual health path: /health,
-// /healthz, /healthcheck, /live, /livez, /ready, /readyz or /startupz, or /health/live
-// or /health/ready. It suits Options.Skip too. Under a catch-all route all of these reach
-// the handler unguarded, so there name your own path.
-func IsHealthProbe(r *http.Request) bool {
-	switch r.URL.Path {
-	case "/health", "/healthz", "/healthcheck", "/live", "/livez", "/ready", "/readyz", "/startupz", "/health/live", "/health/ready":
-		return r.Method == http.MethodGet || r.Method == http.MethodHead
-	}
-	return false
-}

@@ -30,6 +30,7 @@ type Shedder struct {
 	tally  tally
 	ranks  ranks
 	roster roster
+	probes guard.Probes
 
 	nextSignals atomic.Int64
 

@@ -1,10 +1,8 @@
 package shed
 
 import (
-	"database/sql"
 	"math"
 	"runtime/metrics"
-	"sync"
 	"time"
 )
 
@@ -26,21 +24,6 @@ func (s *Shedder) readSignals() {
 	}
 	s.core.Report(s.lock(), overloaded)
 	s.unlock()
-}
-
-// PoolWait signals while the calls that had to wait for a database connection
-// waited longer than maxWait, on average. Pass it db.Stats.
-func PoolWait(stats func() sql.DBStats, maxWait time.Duration) Signal {
-	var mu sync.Mutex
-	last := stats()
-	return func() bool {
-		mu.Lock()
-		defer mu.Unlock()
-		now := stats()
-		waits, waited := now.WaitCount-last.WaitCount, now.WaitDuration-last.WaitDuration
-		last = now
-		return waits > 0 && waited/time.Duration(waits) > maxWait
-	}
 }
 
 // HeapNearLimit signals while the live heap is above a share, such as 0.85, of

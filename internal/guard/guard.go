@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"sync/atomic"
 
 	"github.com/scupper-go/scupper"
@@ -19,6 +20,7 @@ type Base struct {
 	options scupper.Options
 	shadow  atomic.Bool
 	carrier client.Carrier
+	probes  Probes
 }
 
 // New returns a Base. An empty name becomes the guard's kind, unless the guard
@@ -59,8 +61,25 @@ func (b *Base) Shadow() bool { return b.shadow.Load() }
 // SetShadow switches shadow mode.
 func (b *Base) SetShadow(on bool) { b.shadow.Store(on) }
 
+// skippedProbes is how many health probes Options.Skip may exempt at once.
+const skippedProbes = 100
+
 // Skips reports whether r is exempt.
-func (b *Base) Skips(r *http.Request) bool { return b.options.Skip != nil && b.options.Skip(r) }
+func (b *Base) Skips(r *http.Request) bool { return b.options.Skip != nil && b.skips(r) }
+
+func (b *Base) skips(r *http.Request) bool {
+	return b.options.Skip(r) && (r.RemoteAddr == "" || !HealthPath(r) || b.probes.Allow(r, skippedProbes) || b.SkipsAnyPath(r))
+}
+
+// SkipsAnyPath reports whether r is exempt for another reason than its path, such as its sender.
+func (b *Base) SkipsAnyPath(r *http.Request) bool {
+	if b.options.Skip == nil {
+		return false
+	}
+	elsewhere := r.WithContext(r.Context())
+	elsewhere.URL = &url.URL{Path: "/", RawQuery: r.URL.RawQuery}
+	return b.options.Skip(elsewhere)
+}
 
 // Observed reports whether events are worth building.
 func (b *Base) Observed() bool { return b.options.Observer != nil }
