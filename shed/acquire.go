@@ -7,13 +7,14 @@ import (
 	"strings"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/overload"
 )
 
 // Work describes a piece of work without an HTTP request. Its priority and
 // deadline come from the context.
 type Work struct {
-	Key   string // who is asking
+	Key   string // who is asking; empty means the context's client
 	Route string // the kind of work
 	Retry bool   // it has been tried before
 }
@@ -32,6 +33,9 @@ func (p Permit) Release() {
 // error is a *[scupper.Rejection], or the cause of ctx's cancellation. Work that has
 // started is never recalled.
 func (s *Shedder) Acquire(ctx context.Context, work Work) (Permit, error) {
+	if work.Key == "" {
+		work.Key = client.From(ctx)
+	}
 	a := &admission{Ticket: overload.Ticket{Stripe: rand.Uint32()}, shedder: s, ctx: ctx}
 	now := a.prepare(work.Key, scupper.PriorityFrom(ctx))
 	s.core.Identify(&a.Ticket, now, maphash.String(s.seed, work.Route), func() string { return strings.Clone(printable(work.Route)) })

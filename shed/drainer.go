@@ -12,6 +12,7 @@ import (
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/record"
 )
 
 // DrainerConfig configures a [Drainer]. The zero value is ready to use.
@@ -44,6 +45,7 @@ type Drainer struct {
 	config DrainerConfig
 	counts guard.Counts
 
+	closing closing
 	unready atomic.Bool
 	ending  context.Context // done when the delay is over
 	end     context.CancelFunc
@@ -70,6 +72,7 @@ func NewDrainer(config DrainerConfig) (*Drainer, error) {
 	d := &Drainer{base: base, config: config, idle: make(chan struct{})}
 	d.ending, d.end = context.WithCancel(context.Background())
 	d.setIdle = sync.OnceFunc(func() { close(d.idle) })
+	d.closing.drainer = d
 	d.active.Store(1)
 	return d, nil
 }
@@ -111,17 +114,16 @@ func (d *Drainer) Ready(w http.ResponseWriter, r *http.Request) {
 func (d *Drainer) Ending() <-chan struct{} { return d.ending.Done() }
 
 // Handler keeps count of the requests that reach next. Once shutdown begins it
-// closes each connection after its response, and when the delay is over it refuses
+// closes each connection after its response, unless that is an upgrade, and when the delay is over it refuses
 // new requests with 503.
 func (d *Drainer) Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		d.active.Add(1)
 		defer d.leave()
-		if d.unready.Load() {
-			w.Header().Set("Connection", "close") // on HTTP/2 this sends GOAWAY
-			if d.ending.Err() != nil && !d.config.Health(r) && !d.base.Skips(r) && d.refuse(w, r) {
-				return
-			}
+		w, rec := record.Track(w)
+		defer rec.EndHook(w, d.watch(rec))
+		if d.unready.Load() && d.ending.Err() != nil && !d.config.Health(r) && !d.base.Skips(r) && d.refuse(w, r) {
+			return
 		}
 		if d.config.Stream != nil && d.config.Stream(r) {
 			ctx, cancel := context.WithCancelCause(r.Context())

@@ -67,6 +67,38 @@ func TestShutdownGivesUpWithItsContext(t *testing.T) {
 	})
 }
 
+func TestResponsesAfterShutdownBeginsSayCloseUnlessTheyUpgrade(t *testing.T) {
+	d := Must(shed.NewDrainer(shed.DrainerConfig{Delay: time.Minute}))
+	ctx, stop := context.WithCancel(t.Context())
+	var stopping sync.WaitGroup
+	defer stopping.Wait()
+	defer stop()
+	begin := sync.OnceFunc(func() { stopping.Go(func() { _ = d.Shutdown(ctx) }) })
+	server := httptest.NewServer(d.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		begin()
+		Eventually(t, "shutdown has begun", func() bool { return d.Stats().Draining })
+		if r.URL.Path == "/socket" {
+			w.Header().Add("Connection", "Upgrade")
+			w.Header().Add("Upgrade", "websocket")
+			w.WriteHeader(http.StatusSwitchingProtocols)
+			return
+		}
+		w.WriteHeader(http.StatusEarlyHints)
+		clear(w.Header())
+		_, _ = w.Write(make([]byte, 1<<16))
+	})))
+	defer server.Close()
+
+	begunBefore := Must(server.Client().Get(server.URL))
+	defer begunBefore.Body.Close()
+	Equal(t, "a request that began before is told", begunBefore.Close, true)
+
+	upgraded := Must(server.Client().Get(server.URL + "/socket"))
+	defer upgraded.Body.Close()
+	Equal(t, "an upgrade's Connection", strings.Join(upgraded.Header["Connection"], ","), "Upgrade")
+	Equal(t, "an upgrade is closed", upgraded.Close, false)
+}
+
 type replica struct {
 	*httptest.Server
 	drainer *shed.Drainer
