@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/header"
 )
@@ -23,6 +24,7 @@ func (b *Breaker) Acquire(ctx context.Context, key string) (permit Permit, err e
 	if ctx.Err() != nil && !b.base.Shadow() {
 		return Permit{}, context.Cause(ctx)
 	}
+	permit.call.caller.text = client.From(ctx)
 	if retryAfter := b.start(&permit.call, key, nil, nil); retryAfter > 0 {
 		return Permit{}, new(b.rejection(retryAfter))
 	}
@@ -53,11 +55,12 @@ func (b *Breaker) Do(ctx context.Context, key string, f func(context.Context) er
 // and r are nil.
 func (b *Breaker) start(call *call, key string, w http.ResponseWriter, r *http.Request) time.Duration {
 	shadow := b.base.Shadow()
-	retryAfter := b.circuits.GetOr(key, b.add).start(call, shadow)
+	c := b.circuits.GetOr(key, b.add)
+	retryAfter := c.start(call, shadow)
 	if retryAfter <= 0 {
-		b.base.Admitted("", key)
+		b.base.Admitted("", c.key)
 	} else if b.base.Observed() {
-		event := scupper.Event{Kind: guard.Outcome(true, shadow), Key: key, Reason: scupper.ReasonBreakerOpen, Duration: retryAfter}
+		event := scupper.Event{Kind: guard.Outcome(true, shadow), Key: c.key, Reason: scupper.ReasonBreakerOpen, Duration: retryAfter}
 		if r != nil {
 			event.Route = guard.Route(nil, w, r)
 		}
@@ -76,14 +79,28 @@ func (b *Breaker) rejection(retryAfter time.Duration) scupper.Rejection {
 // end judges a call by its status, which is zero if there was none, and its error.
 func (call *call) end(ctx context.Context, status int, err error) {
 	if c := call.circuit; c != nil {
-		c.finish(call, c.judge(ctx, status, err))
+		call.report(c.judge(ctx, status, err))
 	}
 }
 
-// ignore ends a call that says nothing of the dependency.
-func (call *call) ignore(v verdict) {
-	if c := call.circuit; c != nil {
-		c.finish(call, v)
+// begin judges a call whose response has a body to come. It reports whether the call has
+// gone well so far, and so is still to be ended.
+func (call *call) begin(ctx context.Context, status int) bool {
+	if call.circuit == nil {
+		return false
+	}
+	v := call.circuit.judge(ctx, status, nil)
+	if v == success {
+		v = headers
+	}
+	call.awaited = call.report(v)
+	return v == headers
+}
+
+// complete ends a call that began well and did not break off. It usually takes no lock.
+func (call *call) complete() {
+	if call.awaited {
+		call.report(success)
 	}
 }
 
@@ -102,7 +119,7 @@ func (p *policy) judge(ctx context.Context, status int, err error) verdict {
 			return refusal
 		case limited && time.Until(deadline) <= 0, errors.Is(context.Cause(ctx), context.DeadlineExceeded):
 			bad = timeout
-		case ctx.Err() != nil, errors.Is(err, context.Canceled), err != nil && guard.Malformed(err):
+		case ctx.Err() != nil, errors.Is(err, context.Canceled):
 			return nothing
 		}
 	}

@@ -42,6 +42,7 @@ func New(config Config) (*Breaker, error) {
 }
 
 func (b *Breaker) add(key string) *circuit {
+	key = guard.Bounded(key)
 	var touched []*circuit // with changes to report, once no lock is held
 	defer func() {
 		for _, c := range touched {
@@ -53,13 +54,10 @@ func (b *Breaker) add(key string) *circuit {
 	if c := b.circuits.Get(key); c != nil {
 		return c
 	}
-	c := &circuit{policy: b.policy, breaker: b, key: key, era: 1}
-	c.clear(b.clock.exact())
-	c.enter(b.forced, "")
+	c := &circuit{policy: b.policy, breaker: b, key: key, forced: b.forced}
 	if _, gone := b.circuits.Add(key, c); gone != nil {
 		gone.mu.Lock()
-		gone.enter(StateClosed, "")
-		gone.era++ // so that its calls cannot open it again
+		gone.reset(StateClosed) // so that its calls cannot open it again
 		b.evicted.Merge(gone.counts)
 		gone.mu.Unlock()
 		touched = append(touched, gone)
@@ -71,10 +69,10 @@ func (b *Breaker) add(key string) *circuit {
 func (c *circuit) worth() float64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.state == c.breaker.forced { // it would come back as it is
+	if c.forced == c.breaker.forced && c.quiet() { // it would come back as it is
 		return float64(c.lastUse)
 	}
-	return float64(1+c.state)*1e18 + float64(c.lastUse)
+	return float64(1+max(c.forced, c.shown))*1e18 + float64(c.lastUse)
 }
 
 // All stands for every key, now and to come, in ForceOpen, ForceClosed and Reset.
@@ -100,30 +98,35 @@ func (b *Breaker) set(key string, state State) {
 	}
 	for _, c := range circuits {
 		c.mu.Lock()
-		c.enter(state, "")
-		c.clear(b.clock.exact())
-		c.era, c.openings, c.pace = c.era+1, 0, pace{}
+		c.reset(state)
 		c.unlock()
 	}
 }
 
-// State returns the state of a key's circuit. On a Transport the key is the host
-// in lower case, with its port unless that is the scheme's own.
+// State returns the state of a key's circuit. One that is open for some clients alone is
+// closed while others are being served. On a Transport the key is the host in lower case,
+// with its port unless that is the scheme's own.
 func (b *Breaker) State(key string) State {
 	b.mu.RLock()
-	c, state := b.circuits.Get(key), b.forced
+	c, state := b.circuits.Get(guard.Bounded(key)), b.forced
 	b.mu.RUnlock()
 	if c != nil {
-		state, _ = c.inspect()
+		state, _, _ = c.inspect()
 	}
 	return state
 }
 
-func (c *circuit) inspect() (State, guard.Tally) {
+func (c *circuit) inspect() (state State, counts guard.Tally, heldClients int) {
 	c.mu.Lock()
 	defer c.unlock()
 	c.advance(c.now())
-	return c.state, c.counts
+	c.show()
+	for _, g := range c.held {
+		if g.machine != nil {
+			heldClients++
+		}
+	}
+	return c.shown, c.counts, heldClients
 }
 
 // SetShadow switches shadow mode, in which circuits open and close as usual but
@@ -141,6 +144,9 @@ type Stats struct {
 	// Circuits is the number kept, and NotClosed the state of each that is not closed.
 	Circuits  int
 	NotClosed map[string]State
+
+	// HeldClients is how many clients have a circuit open or half-open for them alone.
+	HeldClients int
 }
 
 // Stats returns the breaker's current figures.
@@ -150,7 +156,8 @@ func (b *Breaker) Stats() Stats {
 	b.mu.RUnlock()
 	stats := Stats{Name: b.base.Name, Shadow: b.base.Shadow(), Circuits: len(circuits), NotClosed: map[string]State{}}
 	for _, c := range circuits {
-		state, counts := c.inspect()
+		state, counts, heldClients := c.inspect()
+		stats.HeldClients += heldClients
 		totals.Merge(counts)
 		if state != StateClosed {
 			stats.NotClosed[c.key] = state

@@ -3,231 +3,227 @@ package breaker
 import (
 	"cmp"
 	"errors"
-	"math/rand/v2"
 	"sync"
 	"time"
 
 	"github.com/scupper-go/scupper"
-	"github.com/scupper-go/scupper/internal/backoff"
+	"github.com/scupper-go/scupper/internal/evict"
 	"github.com/scupper-go/scupper/internal/guard"
 )
 
-// circuit is the state of one key.
+const (
+	// maxHeld bounds the clients of one circuit that have gates of their own.
+	maxHeld = 16
+
+	// servedMemory is how long one client's success shows that the dependency works.
+	servedMemory = time.Minute
+)
+
+// circuit is the state of one key. When its history trips, it opens a gate for each of
+// the few clients to blame or, if the trouble is everyone's, the shared gate.
 type circuit struct {
 	*policy
 	breaker *Breaker
 	key     string
 
 	mu      sync.Mutex
-	state   State
-	era     uint32 // counts changes of state; a result from an earlier one is ignored
-	changes []scupper.Event
+	serial  uint64 // of the latest call
 	lastUse time.Duration
 	counts  guard.Tally
 
-	history history
-	pace    pace
-	watch   watch
+	history   history
+	pace      pace
+	watch     watch
+	nextSweep time.Duration
+	cutBodies bool // a response has broken off lately, so headers alone are no success
 
-	probing   *probing
-	openUntil time.Duration
-	openings  int           // without a lasting recovery between them
-	closedAt  time.Duration // after the last of them
+	forced State // StateClosed if it is not forced
+	shared gate
+	held   map[clientID]*gate
+
+	lead     *gate    // the gate that speaks for the circuit, as no other client is being served
+	served   clientID // the last client to succeed while anything was wrong
+	servedAt time.Duration
+	shown    State // as last reported
+	changes  []scupper.Event
 }
 
-// call is a call that a circuit is judging. It is guarded by the circuit's lock.
-type call struct {
-	circuit *circuit // nil if it is not being judged
-	probe   *probe
-	began   time.Duration
-	era     uint32
-	ticket  ticket
-}
+// quiet reports whether no gate is in use, so that it does not matter who calls.
+func (c *circuit) quiet() bool { return c.shared.machine == nil && len(c.held) == 0 }
 
-// halfOpenRetry is the Retry-After while probes are out, or when forced open.
-const halfOpenRetry = time.Second
-
-// start begins a call, or returns how long until one could be.
-func (c *circuit) start(call *call, shadow bool) (retryAfter time.Duration) {
-	c.mu.Lock()
-	now := c.now()
-	c.lastUse = now
-	c.advance(now)
-	switch c.state {
-	case StateClosed:
-		call.circuit, call.era, call.began, call.ticket = c, c.era, now, c.watch.start(now)
-		c.history.inFlight++
-	case StateHalfOpen:
-		if call.probe = c.probing.start(now); call.probe == nil {
-			retryAfter = halfOpenRetry
-			break
-		}
-		call.circuit, call.era, call.began = c, c.era, now
-	case StateOpen:
-		retryAfter = c.openUntil - now
-	case StateForcedOpen:
-		retryAfter = halfOpenRetry
-	case StateForcedClosed:
-	}
-	c.counts[guard.Outcome(retryAfter > 0, shadow)]++
-	c.unlock()
-	return retryAfter
-}
-
-// now is exact unless the circuit is closed.
+// now is exact unless the circuit is quiet.
 func (c *circuit) now() time.Duration {
-	if c.state == StateClosed {
+	if c.quiet() {
 		return c.breaker.clock.coarse()
 	}
 	return c.breaker.clock.exact()
 }
 
-func (c *circuit) slowCall() time.Duration { return cmp.Or(c.SlowCall, c.pace.slowCall()) }
+func (c *circuit) slowCall() time.Duration {
+	if c.SlowCall != 0 {
+		return c.SlowCall
+	}
+	return c.pace.slowCall()
+}
+
+func (c *circuit) overdue() time.Duration { return cmp.Or(c.SlowCall, c.pace.overdue()) }
+
+// admit returns a probe or a Retry-After if a gate is not closed to the caller.
+func (c *circuit) admit(from caller, now time.Duration) (*probe, time.Duration) {
+	who := from.id()
+	switch own := c.held[who]; {
+	case own != nil && own.machine != nil:
+		c.expireProbes(own, now)
+		if own.machine == nil {
+			return c.admit(from, now)
+		}
+		return own.admit(who, now)
+	case c.shared.machine == nil:
+		return nil, 0
+	case c.shared.isProbing(who):
+		return nil, halfOpenRetry
+	}
+	return c.shared.admit(who, now)
+}
 
 // advance makes the changes that are due to the passing of time.
 func (c *circuit) advance(now time.Duration) {
-	switch c.state {
-	case StateClosed:
-		if c.watch.taken != 0 && c.watch.hung(c.HungCalls, cmp.Or(c.SlowCall, c.pace.overdue()), now) {
-			c.enter(StateOpen, "calls are hanging")
-		}
-	case StateOpen:
-		if now >= c.openUntil {
-			c.enter(StateHalfOpen, "")
-		}
-	case StateHalfOpen:
-		if c.probing.overdue(cmp.Or(c.ProbeTimeout, max(unknownSlow, 2*c.slowCall())), now) {
-			c.enter(StateOpen, "a probe is hanging")
-		}
-	default:
+	if now >= c.nextSweep {
+		c.sweep(now)
+	}
+	if c.shared.machine != nil {
+		c.expireProbes(&c.shared, now)
+	}
+	if c.lead != nil {
+		c.expireProbes(c.lead, now)
 	}
 }
 
-// verdict is what the end of a call says of the dependency.
-type verdict uint8
-
-const (
-	success verdict = iota
-	failure
-	timeout // a failure, if the caller allowed a fair time
-	refusal // by a guard further in
-	nothing
-)
-
-// finish ends a call, once.
-func (c *circuit) finish(call *call, v verdict) {
-	c.mu.Lock()
-	if call.era == c.era {
-		c.record(call, v, c.now())
-	} else if call.era != 0 && v == success && (call.probe != nil || !c.pace.known) {
-		c.pace.probed(c.now() - call.began) // too late for a verdict, but the next can wait longer
+// sweep counts the calls that have become overdue, and forgets old trouble.
+func (c *circuit) sweep(now time.Duration) {
+	limit := c.overdue()
+	c.nextSweep = now + min(limit, minSlow)/4
+	for a, bit := c.watch.oldest(); bit != 0; a, bit = c.watch.oldest() {
+		if now <= a.began+limit {
+			c.nextSweep = min(c.nextSweep, a.began+limit)
+			break
+		}
+		c.watch.stop(bit, a.serial)
+		c.land(&a)
+		if c.heeds(&a) && c.history.addBad(c.policy, tally{calls: 1, slow: 1}, a.caller.id(), a.began, now) {
+			c.history.run.hanging++
+		}
 	}
-	call.era = 0
-	c.unlock()
+	c.review()
+	for who, g := range c.held {
+		if g != c.lead && len(g.running) == 0 && now-g.until > max(c.MaxOpenFor, servedMemory) {
+			delete(c.held, who)
+		}
+	}
+	c.cutBodies = c.cutBodies && (!c.quiet() || c.history.window.bad())
 }
 
-func (c *circuit) record(call *call, v verdict, now time.Duration) {
-	if call.probe == nil {
+// land notes that a call is no longer in flight.
+func (c *circuit) land(a *attempt) {
+	if a.serial > c.history.since {
 		c.history.inFlight--
-	} else if !c.probing.counts(call.probe) {
-		return
-	}
-	c.watch.stop(call.ticket)
-	took := max(now-call.began, 0)
-	// A caller with less patience than a call usually needs could otherwise open
-	// the circuit for everyone.
-	if v >= refusal || v == timeout && took < c.pace.usual {
-		if c.watch.refusals = c.watch.refusals || v == refusal; call.probe != nil {
-			c.probing.ignore(call.probe)
-		}
-		return
-	}
-	var r result
-	if v != success {
-		r = failed
-	}
-	if took > c.slowCall() {
-		r |= slow
-	}
-	if call.probe != nil {
-		if v == success {
-			c.pace.probed(took)
-		}
-		c.enter(c.probing.finish(c.policy, call.probe, r), "the probes failed or were slow")
-		return
-	}
-	if v == success {
-		c.watch.lastSuccess, c.watch.refusals = now, false
-		c.pace.succeeded(took)
-	}
-	if c.history.add(c.policy, r, call.began, now) {
-		c.enter(StateOpen, "too many calls failed or were slow")
 	}
 }
 
-// pause stops timing a call while it waits for its own client, and resume starts
-// again from zero.
-func (c *circuit) pause(call *call) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.watch.stop(call.ticket)
-	if call.ticket = (ticket{}); call.probe != nil {
-		call.probe.began, call.probe.uploading = c.now(), true
+// heeds reports whether a call belongs in the history. It does not if one of its gates
+// has opened since it began.
+func (c *circuit) heeds(a *attempt) bool {
+	if c.shared.machine != nil || a.serial <= c.shared.since {
+		return false
 	}
+	return len(c.held) == 0 || c.held[a.caller.id()].passed(a.serial)
 }
 
-func (c *circuit) resume(call *call) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if call.began = c.now(); call.era == c.era && c.state == StateClosed {
-		call.ticket = c.watch.start(call.began)
-	} else if call.probe != nil {
-		call.probe.began, call.probe.uploading = call.began, false
-	}
-}
-
-// enter changes the state. why is the cause of an opening.
-func (c *circuit) enter(state State, why string) {
-	if state == c.state {
+// review opens a gate if the history calls for it.
+func (c *circuit) review() {
+	if !c.history.window.bad() || !c.history.trips(c.policy) {
 		return
+	}
+	why := "too many calls failed or were slow"
+	if c.history.run.hanging > 0 {
+		why = "calls are hanging"
 	}
 	now := c.breaker.clock.exact()
-	event := scupper.Event{Kind: scupper.EventStateChanged, Key: c.key, From: c.state.eventName(), To: state.eventName()}
-	switch state {
-	case StateOpen:
-		if c.state == StateClosed && now-c.closedAt > c.MaxOpenFor {
-			c.openings = 0
+	culprits := c.history.culprits()
+	if len(culprits) == 0 {
+		c.openForAll(why, now)
+	}
+	for _, who := range culprits {
+		c.hold(who, why, now)
+	}
+	c.history = history{since: c.serial, lastGood: c.history.lastGood}
+}
+
+func (c *circuit) openForAll(why string, now time.Duration) {
+	c.shared.open(c.policy, why, now)
+	c.release()
+}
+
+// release drops the clients' own gates, with their probes, and the calls being watched.
+func (c *circuit) release() {
+	for _, g := range c.held {
+		g.running = nil
+	}
+	c.held, c.lead, c.watch = nil, nil, watch{}
+}
+
+// hold opens a gate for one client.
+func (c *circuit) hold(who clientID, why string, now time.Duration) {
+	g := c.held[who]
+	if g == nil {
+		if c.held == nil {
+			c.held = map[clientID]*gate{}
+		} else if len(c.held) >= maxHeld {
+			evict.Cheapest(c.held, func(g *gate) float64 { return float64(g.until) }).running = nil
 		}
-		event.Duration, event.Err = c.openTime(), errors.New(why)
-		c.openUntil, c.probing = now+event.Duration, newProbing(c.Probes)
-		c.openings++
-	case StateClosed:
-		c.clear(now)
-	default:
+		g = new(gate)
+		c.held[who] = g
 	}
-	c.state, c.era = state, max(c.era+1, 1)
+	g.open(c.policy, why, now)
+	if now-c.servedAt > servedMemory || !c.held[c.served].passed(c.serial+1) {
+		c.lead = g
+	}
+}
+
+// reset forgets every call, and forces the state unless that is StateClosed.
+func (c *circuit) reset(state State) {
+	c.release()
+	c.forced, c.shared = state, gate{since: c.serial}
+	c.history, c.pace, c.servedAt = history{since: c.serial}, pace{}, 0
+}
+
+// show works out the circuit's state, and queues an event if it has changed.
+func (c *circuit) show() {
+	g := &c.shared
+	if c.lead != nil && g.machine == nil {
+		g = c.lead
+	}
+	state := cmp.Or(c.forced, g.state())
+	if state == c.shown {
+		return
+	}
+	event := scupper.Event{Kind: scupper.EventStateChanged, Key: c.key, From: c.shown.eventName(), To: state.eventName()}
+	if state == StateOpen {
+		event.Duration, event.Err = g.openFor, errors.New(g.why)
+	}
+	c.shown = state
 	c.changes = append(c.changes, event)
-}
-
-func (c *circuit) clear(now time.Duration) {
-	c.history, c.watch = newHistory(c.policy, now), watch{serial: c.watch.serial, lastSuccess: now}
-	c.probing, c.closedAt, c.pace.suspect = nil, now, 0
-}
-
-func (c *circuit) openTime() time.Duration {
-	d := backoff.Doubled(c.OpenFor, c.MaxOpenFor, c.openings)
-	if c.MaxOpenFor > c.OpenFor { // so that replicas do not probe in step
-		d -= rand.N(d / 5)
-	}
-	return d
 }
 
 // unlock releases the lock, and then reports the changes made under it.
 func (c *circuit) unlock() {
-	changes := c.changes
-	if changes != nil {
-		c.changes = nil
+	if c.shown == StateClosed && c.forced == StateClosed && c.quiet() && c.changes == nil {
+		c.mu.Unlock()
+		return
 	}
+	c.show()
+	changes := c.changes
+	c.changes = nil
 	c.mu.Unlock()
 	for i := range changes {
 		c.breaker.base.Emit(changes[i])

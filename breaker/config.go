@@ -23,14 +23,14 @@ type Config struct {
 	Key keyfunc.Func
 
 	// WindowCalls and WindowTime say which calls are judged: the last so many, or
-	// those that ended in the last so long; with both, whichever is more. With
-	// neither, they are 40 calls and 10 seconds, and the circuit also opens after
-	// 10 bad calls in a row that took a second or more in all.
+	// those of the last so long; with both, whichever is more. With neither, they
+	// are 40 calls and 10 seconds.
 	WindowCalls int
 	WindowTime  time.Duration
 
 	// MinCalls is how many the window must hold before rates count. Zero means 20,
-	// or WindowCalls if that is less.
+	// or WindowCalls if that is less. Bad calls in a row that last a second need only
+	// reach the rates' share of it, which is 10 calls by default.
 	MinCalls int
 
 	// FailureRate, above 0 and up to 1, is the share of failures that opens the
@@ -45,7 +45,8 @@ type Config struct {
 	// Zero means five times what is usual for the circuit, and at least a second.
 	SlowCall time.Duration
 
-	// SlowRate is the share of slow calls that opens the circuit. Zero means 0.8.
+	// SlowRate is the share of slow calls that opens the circuit. Zero means 0.8 of
+	// the window, and 0.5 of MinCalls in a row.
 	SlowRate float64
 
 	// HungCalls is how many calls, slow already and not yet answered, open the
@@ -63,13 +64,14 @@ type Config struct {
 	Probes int
 
 	// ProbeTimeout is how long a probe may stay unanswered before the circuit opens
-	// again. Zero means twice SlowCall, and at least 10 seconds.
+	// again. Zero means twice SlowCall, and at least 10 seconds. A probe for which
+	// other clients are waiting fails as soon as it is slow.
 	ProbeTimeout time.Duration
 
 	// IsFailure judges a call by its status, which is zero if there was none, and
 	// its error. It is not asked about local refusals or callers that left. Nil
-	// means any error and any 5xx, so set it to excuse not-found errors such as
-	// sql.ErrNoRows.
+	// means any 5xx, and any error but an answer from a healthy dependency, such as
+	// sql.ErrNoRows or a duplicate key, or one marked with retry.Permanent.
 	IsFailure func(status int, err error) bool
 
 	// FallbackHandler answers on a Handler in place of a refusal. If it is set,
@@ -84,7 +86,7 @@ const maxWindowCalls = 100_000
 
 func (c *Config) check() error {
 	const year = 365 * 24 * time.Hour
-	mostCalls := cmp.Or(c.mostCalls(), 1<<30)
+	mostCalls := c.mostCalls()
 	if err := cmp.Or(
 		guard.InRange("WindowCalls", c.WindowCalls, 0, maxWindowCalls),
 		guard.InRange("MinCalls", c.MinCalls, 0, mostCalls),
@@ -107,10 +109,10 @@ func (c *Config) check() error {
 	return nil
 }
 
-// mostCalls returns the most calls that the window can hold, or zero for any number.
+// mostCalls returns the most calls that the window can hold.
 func (c *Config) mostCalls() int {
-	if c.WindowTime != 0 {
-		return 0
+	if c.WindowTime != 0 || c.WindowCalls == 0 {
+		return 1 << 30
 	}
 	return c.WindowCalls
 }
@@ -118,12 +120,12 @@ func (c *Config) mostCalls() int {
 // policy is a Config with its defaults filled in.
 type policy struct {
 	Config
-	streaks bool // the rule for bad calls in a row is on
+	failedWeight, slowWeight float64 // of one call in a run
 }
 
 func newPolicy(c Config) *policy {
-	p := &policy{Config: c, streaks: c.WindowCalls == 0 && c.WindowTime == 0}
-	if p.streaks {
+	p := &policy{Config: c}
+	if c.WindowCalls == 0 && c.WindowTime == 0 {
 		// With 10% failing at random, half of 40 calls fail once in 5 billion.
 		p.WindowCalls, p.WindowTime = 40, 10*time.Second
 	}
@@ -135,13 +137,27 @@ func newPolicy(c Config) *policy {
 	p.MaxOpenFor = cmp.Or(c.MaxOpenFor, c.OpenFor, 30*time.Second)
 	p.OpenFor = cmp.Or(c.OpenFor, min(time.Second, p.MaxOpenFor))
 	if p.IsFailure == nil {
-		p.IsFailure = func(status int, err error) bool { return err != nil || status >= http.StatusInternalServerError }
+		p.IsFailure = isFailure
 	}
+	if p.FailureRate > 0 {
+		p.failedWeight = 1 / (p.FailureRate * float64(p.MinCalls))
+	}
+	p.slowWeight = 1 / (cmp.Or(c.SlowRate, 0.5) * float64(p.MinCalls))
 	return p
 }
 
+func isFailure(status int, err error) bool {
+	return status >= http.StatusInternalServerError || err != nil && guard.AnswerIn(err) == guard.NoAnswer
+}
+
+// rounding keeps a rate that is exactly at its threshold from falling short of it.
+const rounding = 1e-9
+
 // ratesReached reports whether so many failed and slow calls, out of calls, are too many.
 func (p *policy) ratesReached(t tally, calls int) bool {
-	const rounding = 1e-9
 	return p.FailureRate > 0 && float64(t.failed)+rounding >= p.FailureRate*float64(calls) || float64(t.slow)+rounding >= p.SlowRate*float64(calls)
+}
+
+func (p *policy) probesFailed(t tally) bool {
+	return p.ratesReached(t, p.Probes) || p.FailureRate == 0 && t.failed > 0
 }

@@ -5,4 +5,7 @@
 // is closed while calls go through, open while they are refused, and half-open
 // while a few probes decide between the two. The defaults need no tuning at any
 // rate of calls.
+//
+// When the bad calls are those of one client, the circuit opens for that client
+// alone. See [scupper.WithClient] for who a call's client is.
 package breaker

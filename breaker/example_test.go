@@ -50,10 +50,7 @@ func ExampleBreaker_Handler() {
 }
 
 func ExampleBreaker_Do() {
-	circuit, err := breaker.New(breaker.Config{
-		Failures: 1, WindowTime: time.Minute,
-		IsFailure: func(_ int, err error) bool { return err != nil && !errors.Is(err, sql.ErrNoRows) },
-	})
+	circuit, err := breaker.New(breaker.Config{Failures: 1, WindowTime: time.Minute})
 	if err != nil {
 		log.Fatal(err)
 	}

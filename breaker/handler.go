@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/record"
 )
@@ -23,7 +24,9 @@ func (b *Breaker) Handler(next http.Handler) http.Handler {
 			key = b.policy.Key(r)
 		}
 		e := exchanges.Get().(*exchange)
+		e.call.caller = callerOf(guard.NamedClient(w, r), r)
 		if retryAfter := b.start(&e.call, key, w, r); retryAfter > 0 {
+			*e = exchange{}
 			exchanges.Put(e)
 			b.refuse(w, r, b.rejection(retryAfter))
 			return
@@ -36,7 +39,8 @@ func (b *Breaker) Handler(next http.Handler) http.Handler {
 		w, e.record = scupper.Track(w)
 		e.request, e.outer = r, guard.Facts(e.record).Watch(e)
 		defer e.end()
-		next.ServeHTTP(w, r)
+		// The key names a circuit and not a client, so the client is the peer.
+		guard.ServeWith(b.base.Introduce(r.Context(), w, r, "", client.Peer, uint32(e.call.serial)), next, w, r)
 		e.returned = true
 	})
 }
@@ -58,6 +62,7 @@ type exchange struct {
 	outer   record.Watcher
 
 	judged, returned, timedBody bool
+	sending                     bool // the response began well, and its end is still to be reported
 }
 
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
@@ -79,11 +84,13 @@ func (e *exchange) judge(err error) {
 	e.judged = true
 	switch ctx, status := e.request.Context(), e.record.Status(); {
 	case e.record.Rejection() != nil:
-		e.call.ignore(refusal)
+		e.call.report(refusal)
+	case status != 0 && err == nil && !e.returned:
+		e.sending = e.call.begin(ctx, status)
 	case status != 0 || err != nil:
 		e.call.end(ctx, status, err)
 	case e.record.Stream():
-		e.call.ignore(nothing)
+		e.call.report(nothing)
 	case ctx.Err() != nil: // it wrote nothing because it was cut short
 		e.call.end(ctx, 0, ctx.Err())
 	default:
@@ -93,9 +100,14 @@ func (e *exchange) judge(err error) {
 
 func (e *exchange) end() {
 	guard.Facts(e.record).Watch(e.outer)
-	if e.returned {
+	switch {
+	case e.sending && e.returned:
+		e.call.complete()
+	case e.sending: // as a reverse proxy does when its upstream breaks off
+		e.call.end(e.request.Context(), e.record.Status(), errPanic)
+	case e.returned:
 		e.judge(nil)
-	} else {
+	default:
 		e.judge(errPanic)
 	}
 	if !e.timedBody { // which another goroutine may still be reading

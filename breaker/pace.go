@@ -23,6 +23,9 @@ type pace struct {
 	suspect   time.Duration // the slowest since the last quick one
 	peak      time.Duration
 	slowShare float64
+
+	teacher    clientID      // the client that last moved the usual
+	turnEndsAt time.Duration // until then, it may not move the usual again
 }
 
 func (p *pace) slowCall() time.Duration {
@@ -40,20 +43,37 @@ func (p *pace) overdue() time.Duration {
 	return p.slowCall()
 }
 
-func (p *pace) succeeded(took time.Duration) {
+func (p *pace) succeeded(took time.Duration, from *caller, now time.Duration) {
 	switch {
 	case !p.known:
 		p.known, p.usual = true, took
 	case took > p.slowCall():
 		p.suspect = max(p.suspect, took)
 	default:
-		p.usual += (took - p.usual) / 16
-		if p.slowShare -= p.slowShare / 64; p.suspect > 0 {
+		if slowFactor*p.usual <= minSlow || p.takeTurn(from.id(), now) {
+			p.usual += (took - p.usual) / 16
+		}
+		p.slowShare -= p.slowShare / 64
+		if p.suspect > 0 {
 			p.peak, p.slowShare, p.suspect = max(p.peak*3/4, p.suspect), p.slowShare+1.0/64, 0
 		} else if p.slowShare < commonShare/100 {
 			p.peak, p.slowShare = 0, 0
 		}
 	}
+}
+
+// takeTurn reports whether a client may move the usual. Where there are several they take
+// turns, or a burst of quick calls from one would make everyone else's calls slow.
+func (p *pace) takeTurn(who clientID, now time.Duration) bool {
+	const turn = 10 * time.Minute
+	if who == p.teacher {
+		return now >= p.turnEndsAt
+	}
+	if p.teacher != 0 {
+		p.turnEndsAt = now + turn
+	}
+	p.teacher = who
+	return true
 }
 
 // probed learns from a successful probe, slowly, so that a dependency that has

@@ -3,13 +3,15 @@ package breaker
 import (
 	"net/http"
 
+	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/header"
 )
 
 // Transport stops calling a host that is failing through next, or through
 // [http.DefaultTransport] if next is nil. A call is timed to the headers of its
-// response. A refused one fails with a *[scupper.Rejection], or gets the fallback.
+// response, and fails if the body then breaks off. A refused one fails with a
+// *[scupper.Rejection], or gets the fallback.
 func (b *Breaker) Transport(next http.RoundTripper) http.RoundTripper {
 	key := b.policy.Key
 	if key == nil {
@@ -20,7 +22,7 @@ func (b *Breaker) Transport(next http.RoundTripper) http.RoundTripper {
 			return next.RoundTrip(r)
 		}
 		if guard.Replayable(r) {
-			return b.roundTrip(next, r, key(r), new(call))
+			return b.roundTrip(next, r, key(r), nil)
 		}
 		// The body comes from elsewhere, perhaps from a proxy's own client.
 		upload, name := new(call), key(r)
@@ -28,7 +30,13 @@ func (b *Breaker) Transport(next http.RoundTripper) http.RoundTripper {
 	})
 }
 
-func (b *Breaker) roundTrip(next http.RoundTripper, r *http.Request, key string, call *call) (*http.Response, error) {
+// roundTrip makes a call, which is kept in upload unless that is nil.
+func (b *Breaker) roundTrip(next http.RoundTripper, r *http.Request, key string, upload *call) (*http.Response, error) {
+	ctx, call := r.Context(), new(call)
+	if upload != nil {
+		call = upload
+	}
+	call.caller = callerOf(client.From(ctx), r)
 	if retryAfter := b.start(call, key, nil, r); retryAfter > 0 {
 		rej := b.rejection(retryAfter)
 		_, err := guard.Unsent(r, &rej)
@@ -38,11 +46,23 @@ func (b *Breaker) roundTrip(next http.RoundTripper, r *http.Request, key string,
 		}
 		return b.policy.FallbackResponse(r, &rej)
 	}
-	status, failure := 0, errPanic
-	defer func() { call.end(r.Context(), status, failure) }()
+	returned := false
+	defer func() {
+		if !returned {
+			call.end(ctx, 0, errPanic)
+		}
+	}()
 	response, err := next.RoundTrip(r)
-	if failure = err; err == nil {
-		status = response.StatusCode
+	switch {
+	case err != nil && guard.Malformed(err):
+		call.report(nothing)
+	case err != nil:
+		call.end(ctx, 0, err)
+	case !hasBody(response):
+		call.end(ctx, response.StatusCode, nil)
+	case call.begin(ctx, response.StatusCode):
+		judgeBody(ctx, response, call, upload)
 	}
+	returned = true
 	return response, err
 }

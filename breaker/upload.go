@@ -29,7 +29,7 @@ func (b *timedBody) Read(p []byte) (int, error) {
 	b.call.circuit.pause(b.call)
 	n, err := b.ReadCloser.Read(p)
 	if err != nil && err != io.EOF { // the client's fault, whatever the answer
-		b.call.ignore(nothing)
+		b.call.report(nothing)
 	}
 	b.call.circuit.resume(b.call)
 	return n, err

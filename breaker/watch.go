@@ -9,60 +9,50 @@ import (
 // few will show it.
 const watched = 8
 
-// watch finds calls that are hanging. A window cannot, since it sees only those
-// that end.
+// watch follows unanswered calls, so that they count from the moment they are overdue.
 type watch struct {
-	taken       uint8 // a bit for each slot
-	began       [watched]time.Duration
-	owners      [watched]uint32
-	serial      uint32
-	lastSuccess time.Duration
-	nextExcuse  time.Duration
-	refusals    bool // a guard further in has refused a call since lastSuccess
+	taken uint8 // a bit for each slot
+	slots [watched]attempt
 }
 
-// ticket is a watched call's slot and serial. The zero ticket has no slot.
-type ticket struct {
-	serial uint32
-	slot   uint8
+// attempt is what a circuit needs to know of a call to count it.
+type attempt struct {
+	serial uint64 // its place among the circuit's calls, from 1
+	began  time.Duration
+	caller caller
 }
 
-func (w *watch) start(now time.Duration) ticket {
+// start returns the bit of the slot that it gives the call, or zero if all are taken.
+func (w *watch) start(a *attempt) uint8 {
 	slot := bits.TrailingZeros8(^w.taken)
-	if slot == watched {
-		return ticket{}
+	if slot >= watched {
+		return 0
 	}
-	w.serial = max(w.serial+1, 1)
 	w.taken |= 1 << slot
-	w.began[slot], w.owners[slot] = now, w.serial
-	return ticket{w.serial, uint8(slot)}
+	w.slots[slot] = *a
+	return 1 << slot
 }
 
-func (w *watch) stop(t ticket) {
-	if t.serial != 0 && w.owners[t.slot%watched] == t.serial {
-		w.taken &^= 1 << t.slot
+// stop frees a call's slot. It reports false if the call has lost it by being overdue.
+func (w *watch) stop(bit uint8, serial uint64) bool {
+	if bit == 0 {
+		return true
 	}
-}
-
-// hung reports whether enough calls are overdue with no success since.
-func (w *watch) hung(enough int, slowCall, now time.Duration) bool {
-	quiet := now-w.lastSuccess >= slowCall/2
-	if w.taken == 0 || !quiet && now < w.nextExcuse {
+	slot := &w.slots[bits.TrailingZeros8(bit)%watched]
+	if w.taken&bit == 0 || slot.serial != serial {
 		return false
 	}
-	w.nextExcuse = now + slowCall/4
-	overdue := 0
-	for slot, began := range w.began {
-		switch due := began + slowCall; {
-		case w.taken&(1<<slot) == 0 || now <= due:
-		case w.lastSuccess > due: // it is slow on its own; watch another
-			w.taken &^= 1 << slot
-		default:
-			overdue++
+	w.taken &^= bit
+	slot.caller.text = ""
+	return true
+}
+
+// oldest returns the call that has waited longest and its bit, which is zero if there is none.
+func (w *watch) oldest() (oldest attempt, bit uint8) {
+	for slot := range w.slots {
+		if w.taken&(1<<slot) != 0 && (bit == 0 || w.slots[slot].serial < oldest.serial) {
+			oldest, bit = w.slots[slot], 1<<slot
 		}
 	}
-	if w.refusals { // a bulkhead may let in no more
-		enough = min(enough, 2)
-	}
-	return quiet && enough > 0 && overdue >= enough
+	return oldest, bit
 }

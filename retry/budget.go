@@ -3,11 +3,13 @@ package retry
 import (
 	"cmp"
 	"fmt"
+	"hash/maphash"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/scupper-go/scupper/internal/evict"
+	"github.com/scupper-go/scupper/internal/guard"
 )
 
 // BudgetConfig configures a [Budget]. The zero value is ready to use.
@@ -21,6 +23,7 @@ type BudgetConfig struct {
 }
 
 // Budget allows each key the larger of a share of its first attempts and a floor.
+// The client that asks for most retries gets only what the others leave.
 // It is safe for concurrent use, and several retriers can share one.
 type Budget struct {
 	ratio, floor float64
@@ -54,14 +57,28 @@ type account struct {
 
 	mu      sync.Mutex
 	settled uint64    // the calls that have been credited
-	earned  float64   // retries, from calls
-	granted float64   // retries, from the floor
 	last    time.Time // of the last retry asked for
+	askers  askers
+
+	// Every retry comes out of all, and those of any client but the greediest come out of
+	// others too. The greediest is held to the first, and the rest to the second.
+	all, others allowance
 }
+
+// allowance is the retries that may be made.
+type allowance struct {
+	earned  float64 // from calls
+	granted float64 // from the floor
+}
+
+// askEvery is how often a call reads its client though it may need no retry. Guards further
+// out name clients only once somebody asks.
+const askEvery = 64
 
 func (b *Budget) account(key string) *account { return b.accounts.GetOr(key, b.add) }
 
 func (b *Budget) add(key string) *account {
+	key = guard.Bounded(key)
 	a, _ := b.accounts.Add(key, &account{key: key})
 	return a
 }
@@ -72,22 +89,61 @@ func (a *account) worth() float64 {
 	return -time.Since(a.last).Seconds()
 }
 
-// spend reports whether a retry is allowed. It comes out of both allowances, so
-// that the budget is the larger of them and not their sum.
-func (b *Budget) spend(a *account, now time.Time) bool {
+// spend reports whether a client is allowed a retry.
+func (b *Budget) spend(a *account, who string, now time.Time) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	b.credit(a, now)
+	greediest := a.askers.add(who)
+	if greediest && a.all.empty() || !greediest && a.others.empty() {
+		return false
+	}
+	a.all.take(b.floor)
+	if !greediest {
+		a.others.take(b.floor)
+	}
+	return true
+}
+
+// credit adds what calls and time have brought since the last retry asked for.
+func (b *Budget) credit(a *account, now time.Time) {
 	// Little can be saved up, or an outage would start with a storm of retries.
 	ended, begun := a.ended.Load(), a.begun.Load()
 	most := b.floor + b.ratio*float64(begun-ended)
-	a.earned = max(a.earned, min(a.earned+b.ratio*float64(begun-a.settled), most))
-	a.granted = min(a.granted+b.floor*max(now.Sub(a.last).Seconds(), 0)/floorPeriod.Seconds(), b.floor)
-	a.settled, a.last = begun, now
-
-	const whole = 1 - 1e-9
-	if a.earned < whole && a.granted < whole {
-		return false
+	for _, l := range []*allowance{&a.all, &a.others} {
+		l.earned = max(l.earned, min(l.earned+b.ratio*float64(begun-a.settled), most))
+		l.granted = min(l.granted+b.floor*max(now.Sub(a.last).Seconds(), 0)/floorPeriod.Seconds(), b.floor)
 	}
-	a.earned, a.granted = max(a.earned-1, -b.floor), max(a.granted-1, 0)
-	return true
+	a.settled, a.last = begun, now
+}
+
+func (l *allowance) empty() bool {
+	const whole = 1 - 1e-9
+	return l.earned < whole && l.granted < whole
+}
+
+// take charges a retry to both parts, so that the allowance is the larger of them and not their sum.
+func (l *allowance) take(floor float64) {
+	l.earned, l.granted = max(l.earned-1, -floor), max(l.granted-1, 0)
+}
+
+// askers is the clients that asked for the latest retries, as hashes.
+type askers struct {
+	latest [16]uint64
+	asked  uint64
+}
+
+var seed = maphash.MakeSeed()
+
+// add notes a client's request, and reports whether no other client has made more of the latest.
+func (s *askers) add(who string) (greediest bool) {
+	id := maphash.String(seed, who)
+	s.latest[s.asked%uint64(len(s.latest))] = id
+	s.asked++
+	counts, most := make(map[uint64]int, 8), 0
+	for _, other := range s.latest[:min(s.asked, uint64(len(s.latest)))] {
+		counts[other]++
+		most = max(most, counts[other])
+	}
+	return counts[id] == most
 }

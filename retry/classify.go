@@ -21,8 +21,9 @@ func IsIdempotent(r *http.Request) bool {
 }
 
 // IsRetryable reports true for 408, 429, 500, 502, 503 and 504, and for any error
-// but those that would only happen again: a bad certificate, an unknown host or a
-// malformed request.
+// but those that would only happen again: a bad certificate, an unknown host, a
+// malformed request, an error marked [Permanent], or a healthy dependency's answer
+// such as sql.ErrNoRows or a duplicate key.
 func IsRetryable(status int, err error) bool {
 	switch status {
 	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
@@ -37,14 +38,10 @@ func hopeless(err error) bool {
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	dns, _ := errors.AsType[*net.DNSError](err)
 	alert, _ := errors.AsType[*net.OpError](err)
-	return certificate || notTLS || dns != nil && dns.IsNotFound || alert != nil && alert.Op == "remote error" || guard.Malformed(err)
+	return certificate || notTLS || dns != nil && dns.IsNotFound || alert != nil && alert.Op == "remote error" ||
+		guard.Malformed(err) || guard.AnswerIn(err) == guard.Final
 }
 
-// unconnected reports whether err proves that nothing was sent.
-func unconnected(err error) bool {
-	op, _ := errors.AsType[*net.OpError](err)
-	return op != nil && (op.Op == "dial" || op.Op == "proxyconnect")
-}
-
-// Permanent marks an error that [Retrier.Do] must not retry. It returns nil for nil.
+// Permanent marks an error that is not to be retried, and that a breaker does not count
+// against the dependency. It returns nil for nil.
 func Permanent(err error) error { return backoff.Permanent(err) }

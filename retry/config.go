@@ -46,8 +46,6 @@ type Config struct {
 
 	// Retryable reports whether an outcome is worth another attempt; status is zero
 	// if there was none. Nil means [IsRetryable]. Refusals by guards never are.
-	// The default retries not-found errors such as sql.ErrNoRows: exclude them here,
-	// or mark them [Permanent].
 	Retryable func(status int, err error) bool
 }
 

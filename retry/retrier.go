@@ -8,6 +8,7 @@ import (
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/backoff"
+	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/guard"
 )
 
@@ -56,7 +57,9 @@ func (r *Retrier) Stats() Stats {
 // if it met the first attempt.
 func (r *Retrier) Do(ctx context.Context, key string, f func(context.Context) error) error {
 	account := r.config.Budget.account(key)
-	account.begun.Add(1)
+	if account.begun.Add(1)%askEvery == 1 {
+		client.From(ctx)
+	}
 	defer account.ended.Add(1)
 	var last error
 	for made := 1; ; made++ {
@@ -70,7 +73,7 @@ func (r *Retrier) Do(ctx context.Context, key string, f func(context.Context) er
 		if backoff.IsPermanent(err) || !r.config.Retryable(0, err) {
 			return err
 		}
-		if wait, again := r.decide(ctx, account, made, 0); !again || guard.Sleep(ctx, wait) != nil {
+		if wait, again := r.decide(ctx, account, client.From(ctx), made, 0); !again || guard.Sleep(ctx, wait) != nil {
 			return err
 		}
 		last = err
@@ -86,9 +89,9 @@ func (r *Retrier) call(ctx context.Context, f func(context.Context) error) error
 	return f(ctx)
 }
 
-// decide says whether to retry after so many attempts, and how long to wait first.
-// asked is the server's Retry-After.
-func (r *Retrier) decide(ctx context.Context, account *account, made int, asked time.Duration) (wait time.Duration, again bool) {
+// decide says whether to retry a client's call after so many attempts, and how long
+// to wait first. asked is the server's Retry-After.
+func (r *Retrier) decide(ctx context.Context, account *account, who string, made int, asked time.Duration) (wait time.Duration, again bool) {
 	if made >= r.config.Attempts || asked > r.config.MaxDelay || ctx.Err() != nil {
 		return 0, false
 	}
@@ -98,7 +101,7 @@ func (r *Retrier) decide(ctx context.Context, account *account, made int, asked 
 	if deadline, ok := ctx.Deadline(); ok && wait >= deadline.Sub(now) {
 		return 0, false
 	}
-	event := scupper.Event{Kind: guard.Outcome(!r.config.Budget.spend(account, now), r.base.Shadow()), Key: account.key}
+	event := scupper.Event{Kind: guard.Outcome(!r.config.Budget.spend(account, who, now), r.base.Shadow()), Key: account.key}
 	if event.Kind != scupper.EventAdmitted {
 		event.Reason = scupper.ReasonRetryBudget
 	}

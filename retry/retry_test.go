@@ -2,6 +2,7 @@ package retry_test
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io"
@@ -243,4 +244,39 @@ func TestLateResponseWithNoBody(t *testing.T) {
 		_, err := Must(retry.New(retry.Config{AttemptTimeout: sec})).Transport(late).RoundTrip(Request("GET http://a.test/"))
 		ErrorNames(t, err, "timed out")
 	})
+}
+
+func TestAnswersAreNotRetried(t *testing.T) {
+	for err, want := range map[error]int{sql.ErrNoRows: 1, errors.New("Error 1062 (23000): Duplicate entry"): 1, errors.New("Error 1213 (40001): Deadlock"): 3} {
+		made := 0
+		_ = Must(retry.New(retry.Config{BaseDelay: 1})).Do(t.Context(), "", func(context.Context) error { made++; return err })
+		Equal(t, err.Error(), made, want)
+	}
+}
+
+func TestOneClientCannotUseUpTheBudget(t *testing.T) {
+	for _, badEach := range []int{1, 10, 100} { // for each ten ordinary calls
+		synctest.Test(t, func(t *testing.T) {
+			r := Must(retry.New(retry.Config{}))
+			var lost atomic.Int64
+			Parallel(200, func(tick int) {
+				time.Sleep(time.Duration(tick) * 100 * ms)
+				Parallel(badEach+10, func(i int) {
+					name, failures := "bad", 3
+					if i < 10 {
+						name, failures = strconv.Itoa(tick%10*10+i), map[int]int{0: 1}[(tick*10+i)%13]
+					}
+					err := r.Do(scupper.WithClient(t.Context(), name), "", func(context.Context) error {
+						failures--
+						return map[bool]error{true: errDown}[failures >= 0]
+					})
+					if err != nil && i < 10 {
+						lost.Add(1)
+					}
+				})
+			})
+			Equal(t, "ordinary calls lost", lost.Load(), 0)
+			Equal(t, "retries stay near a tenth", r.Stats().Admitted <= uint64(20*(badEach+10)+80), true)
+		})
+	}
 }

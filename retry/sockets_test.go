@@ -150,3 +150,39 @@ func TestWholeOutgoingStack(t *testing.T) {
 	Equal(t, "refusals", circuit.Stats().Refused, 2)
 	Equal(t, "places held", places.Stats().InFlight, 0)
 }
+
+func TestAPostWhoseHandshakeIsCutIsRetried(t *testing.T) {
+	listener := Must(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			_, _ = conn.Read(make([]byte, 4096))
+			_ = conn.Close()
+		}
+	}()
+	client, attempts := counted(t, retry.Config{})
+	_, err := client.Post("https://"+listener.Addr().String(), "text/plain", strings.NewReader("data"))
+	Equal(t, "failed", err != nil, true)
+	Equal(t, "attempts", attempts.Load(), 3)
+}
+
+func TestAPostThatNetHTTPReplayedIsNoRejection(t *testing.T) {
+	server := httptest.NewUnstartedServer(nil)
+	server.Config.Handler = http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			Must(io.ReadAll(r.Body))
+			_ = server.Listener.Close()
+			panic(http.ErrAbortHandler)
+		}
+	})
+	server.Start()
+	defer server.Close()
+	circuit := Must(breaker.New(breaker.Config{Failures: 1, OpenFor: time.Hour}))
+	client := &http.Client{Transport: Must(retry.New(retry.Config{BaseDelay: ms})).Transport(circuit.Transport(server.Client().Transport))}
+	bodyOf(Must(client.Get(server.URL)))
+	request := Must(http.NewRequest("POST", server.URL, strings.NewReader("data")))
+	request.Header.Set("Idempotency-Key", "1")
+	_, err := client.Do(request)
+	Equal(t, "refusals", circuit.Stats().Refused, 1)
+	Equal(t, "a plain error", err != nil && ReasonOf(err) == 0, true)
+}

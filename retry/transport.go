@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/header"
 )
@@ -28,7 +29,9 @@ func (r *Retrier) Transport(next http.RoundTripper) http.RoundTripper {
 			return next.RoundTrip(request)
 		}
 		account := r.config.Budget.account(key(request))
-		account.begun.Add(1)
+		if account.begun.Add(1)%askEvery == 1 {
+			client.From(request.Context())
+		}
 		defer account.ended.Add(1)
 		first := r.attempt(next, request)
 		if !r.worthRetrying(request, first) {
@@ -43,9 +46,8 @@ func (r *Retrier) Transport(next http.RoundTripper) http.RoundTripper {
 type outcome struct {
 	response *http.Response
 	err      error
+	unsent   bool // it provably did not reach the server
 }
-
-func (o outcome) unsent() bool { return o.err != nil && (guard.Refused(o.err) || unconnected(o.err)) }
 
 func (r *Retrier) worthRetrying(request *http.Request, o outcome) bool {
 	status := 0
@@ -54,7 +56,7 @@ func (r *Retrier) worthRetrying(request *http.Request, o outcome) bool {
 	} else if guard.Refused(o.err) {
 		return false
 	}
-	return r.config.Retryable(status, o.err) && guard.Replayable(request) && (o.unsent() || r.config.Idempotent(request))
+	return r.config.Retryable(status, o.err) && guard.Replayable(request) && (o.unsent || r.config.Idempotent(request))
 }
 
 // retry makes the attempts after the first.
@@ -65,7 +67,7 @@ func (r *Retrier) retry(next http.RoundTripper, request *http.Request, account *
 		if latest.err == nil {
 			asked, _ = header.RetryAfter(latest.response.Header, time.Now())
 		}
-		wait, again := r.decide(ctx, account, made, asked)
+		wait, again := r.decide(ctx, account, guard.Caller(request), made, asked)
 		if !again {
 			return best
 		}
@@ -83,7 +85,11 @@ func (r *Retrier) retry(next http.RoundTripper, request *http.Request, account *
 		if err != nil {
 			return best
 		}
-		if latest = r.attempt(next, repeated); !latest.unsent() || best.unsent() {
+		latest = r.attempt(next, repeated)
+		if guard.Refused(latest.err) { // an earlier attempt may have been sent, whatever its error
+			return best
+		}
+		if !latest.unsent || best.unsent {
 			best = latest
 		}
 		if !r.worthRetrying(request, latest) {
@@ -108,14 +114,28 @@ func repeat(request *http.Request, retries int) (repeated *http.Request, err err
 var errAttemptTimeout = fmt.Errorf("retry: the attempt timed out: %w", context.DeadlineExceeded)
 
 func (r *Retrier) attempt(next http.RoundTripper, request *http.Request) outcome {
-	if r.config.AttemptTimeout == 0 {
-		response, err := next.RoundTrip(request)
-		return outcome{response, err}
+	var progress *progress
+	if request.Method != http.MethodGet && !r.config.Idempotent(request) && guard.Replayable(request) {
+		request, progress = traced(request)
 	}
+	if r.config.AttemptTimeout != 0 {
+		next = timed{next, r.config.AttemptTimeout}
+	}
+	response, err := next.RoundTrip(request)
+	return outcome{response, err, err != nil && progress.unsent(err)}
+}
+
+// timed bounds the time to a response's headers.
+type timed struct {
+	next    http.RoundTripper
+	timeout time.Duration
+}
+
+func (t timed) RoundTrip(request *http.Request) (*http.Response, error) {
 	// A deadline would also cut off the body, so the timer is one that can be stopped.
 	ctx, cancel := context.WithCancelCause(request.Context())
-	timer := time.AfterFunc(r.config.AttemptTimeout, func() { cancel(errAttemptTimeout) })
-	response, err := next.RoundTrip(request.WithContext(ctx))
+	timer := time.AfterFunc(t.timeout, func() { cancel(errAttemptTimeout) })
+	response, err := t.next.RoundTrip(request.WithContext(ctx))
 	if !timer.Stop() && !guard.Refused(err) {
 		if err == nil {
 			guard.CloseBody(response)
@@ -124,8 +144,8 @@ func (r *Retrier) attempt(next http.RoundTripper, request *http.Request) outcome
 	}
 	if err != nil {
 		cancel(nil)
-		return outcome{err: err}
+		return nil, err
 	}
 	guard.AfterBody(response, func() { cancel(nil) })
-	return outcome{response: response}
+	return response, nil
 }

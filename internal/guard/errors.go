@@ -40,11 +40,17 @@ func Refused(err error) bool {
 	return refused || held
 }
 
-// Malformed reports whether err is net/http's refusal to send a request. It gives these
-// errors no type.
-func Malformed(err error) bool {
-	text := err.Error()
-	return slices.ContainsFunc(
-		[]string{"http: invalid ", "unsupported protocol scheme", "http: no Host in request URL", "http: ContentLength="},
-		func(part string) bool { return strings.Contains(text, part) })
+// Malformed reports whether a round trip's error is net/http's refusal to send the request.
+// It gives these errors no type. Only the start of a message counts, as the rest may quote a server.
+func Malformed(err error) (malformed bool) {
+	walk(err, func(err error) {
+		text := err.Error()
+		malformed = malformed || slices.ContainsFunc(malformedStarts, func(start string) bool { return strings.HasPrefix(text, start) })
+	})
+	return malformed
+}
+
+var malformedStarts = []string{
+	"net/http: invalid header ", "net/http: invalid trailer ", "net/http: invalid method ", "net/http: can't write control character",
+	"http: invalid Host header", "http2: invalid Host header", "http: no Host in request URL", "http: ContentLength=", "unsupported protocol scheme",
 }
