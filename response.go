@@ -5,22 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/scupper-go/scupper/internal/header"
 )
 
-// A refusal allocates nothing: its header values and bodies are built once.
-var (
-	problemJSON = []string{"application/problem+json"}
-	noStore     = []string{"no-store"}
-
-	usualProblems = func() (bodies [reasonCount][]byte) {
-		for reason, text := range reasons {
-			bodies[reason] = problem(text)
-		}
-		return bodies
-	}()
-)
+// usualProblems are built once, so that a refusal need not allocate its body.
+var usualProblems = func() (bodies [reasonCount][]byte) {
+	for reason, text := range reasons {
+		bodies[reason] = problem(text)
+	}
+	return bodies
+}()
 
 // problem returns an RFC 9457 body. Its texts are plain ASCII, for which Go's
 // quoting and JSON's agree.
@@ -47,10 +43,7 @@ func (rej *Rejection) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		status = rej.Status
 		body = problem(reasonText{reasons[reason].name, status, reasons[reason].detail})
 	}
-	if rej.RetryAfter > 0 {
-		w.Header()["Retry-After"] = header.Number(header.Seconds(rej.RetryAfter))
-	}
-	writeProblem(w, r, status, body)
+	writeProblem(w, r, status, body, rej.RetryAfter)
 }
 
 // WriteError answers a request that failed with err. A [Rejection] in err's
@@ -78,13 +71,16 @@ func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 	case errors.Is(err, context.DeadlineExceeded):
 		text = reasonText{status: http.StatusGatewayTimeout, detail: "The request ran out of time."}
 	}
-	writeProblem(w, r, text.status, problem(text))
+	writeProblem(w, r, text.status, problem(text), 0)
 }
 
-func writeProblem(w http.ResponseWriter, r *http.Request, status int, body []byte) {
+func writeProblem(w http.ResponseWriter, r *http.Request, status int, body []byte, retryAfter time.Duration) {
 	h := w.Header()
-	h["Content-Type"] = problemJSON
-	h["Cache-Control"] = noStore
+	values := header.Values("application/problem+json", "no-store", header.Decimal(header.Seconds(retryAfter)))
+	h["Content-Type"], h["Cache-Control"] = values[0:1:1], values[1:2:2]
+	if retryAfter > 0 {
+		h["Retry-After"] = values[2:]
+	}
 	header.SkipUpload(h, r)
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // a client that has gone needs no answer

@@ -20,6 +20,12 @@ func Route(mux *http.ServeMux) Func {
 		mux = http.DefaultServeMux
 	}
 	return func(r *http.Request) string {
+		if lister, asked := r.Context().(routeLister); asked {
+			if patterns, ok := muxRoutes(mux, maxMuxDepth); ok {
+				lister.ListRoutes(patterns)
+			}
+			return Unmatched
+		}
 		handler, pattern := mux.Handler(r)
 		for range maxMuxDepth {
 			inner, nested := handler.(*http.ServeMux)

@@ -1,10 +1,7 @@
 package keyfunc
 
 import (
-	"fmt"
 	"net/http"
-	"reflect"
-	"strconv"
 	"strings"
 
 	"github.com/scupper-go/scupper/internal/header"
@@ -52,30 +49,6 @@ func Cookie(name string) Func {
 			return ""
 		}
 		return Hash(cookie.Value)
-	}
-}
-
-// Context keys by a value in the request's context, such as the identity that
-// authentication put there. The value must be a string, an integer or a
-// [fmt.Stringer]; anything else is unknown.
-func Context(key any) Func {
-	return func(r *http.Request) string {
-		value := r.Context().Value(key)
-		v := reflect.ValueOf(value)
-		switch {
-		case v.Kind() == reflect.String:
-			return v.String()
-		case v.CanInt():
-			return strconv.FormatInt(v.Int(), 10)
-		case v.CanUint():
-			return strconv.FormatUint(v.Uint(), 10)
-		case v.Kind() == reflect.Pointer && v.IsNil():
-			return ""
-		}
-		if stringer, ok := value.(fmt.Stringer); ok {
-			return stringer.String()
-		}
-		return ""
 	}
 }
 

@@ -46,7 +46,7 @@ func TestContext(t *testing.T) {
 	type key struct{}
 	type userID string
 	for value, want := range map[any]string{
-		"ann": "ann", userID("bo"): "bo", -7: "-7", uint8(7): "7", netip.IPv6Loopback(): "::1", nil: "", new(int): "", (*url.URL)(nil): "",
+		"ann": "ann", userID("bo"): "bo", -7: "-7", uint8(7): "7", netip.IPv6Loopback(): "::1", nil: "", new(int): "0", (*string)(nil): "", new("cy"): "cy", 1234567890.0: "1234567890", float32(0.1): "0.1", (*url.URL)(nil): "",
 	} {
 		Equal(t, "key", keyfunc.Context(key{})(Request("GET /").WithContext(context.WithValue(t.Context(), key{}, value))), want)
 	}

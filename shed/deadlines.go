@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/route"
 	"github.com/scupper-go/scupper/keyfunc"
@@ -32,8 +34,8 @@ type DeadlinesConfig struct {
 	Default time.Duration
 
 	// Routes gives budgets by route pattern. One without a method matches every
-	// method for which there is no other. Only a pattern's syntax is checked, so one
-	// that names no route is silently unused.
+	// method for which there is no other. [Deadlines.CheckRoutes] finds one that
+	// names no route.
 	Routes map[string]time.Duration
 
 	// Route gives a request's route pattern, usually [keyfunc.Route]. It is
@@ -41,7 +43,8 @@ type DeadlinesConfig struct {
 	Route keyfunc.Func
 
 	// Incoming lets a caller shorten the budget, with Envoy's or gRPC's timeout
-	// header or through [Deadlines.Transport].
+	// header or through [Deadlines.Transport]. Envoy's expected timeout applies
+	// only until the response starts.
 	Incoming bool
 }
 
@@ -52,6 +55,7 @@ type Deadlines struct {
 	base    *guard.Base
 	config  DeadlinesConfig
 	budgets route.Index[time.Duration]
+	audit   route.Audit
 	counts  guard.Counts
 }
 
@@ -62,6 +66,7 @@ func NewDeadlines(config DeadlinesConfig) (*Deadlines, error) {
 		return nil, fmt.Errorf("shed: Deadlines%w", err)
 	}
 	d := &Deadlines{base: base, config: config, budgets: route.Index[time.Duration]{}}
+	d.audit.Guard, d.audit.Router = base.Name, config.Route
 	if err := checkBudget(config.Default); err != nil && config.Default != 0 {
 		return nil, fmt.Errorf("shed: DeadlinesConfig.Default %w", err)
 	}
@@ -72,6 +77,7 @@ func NewDeadlines(config DeadlinesConfig) (*Deadlines, error) {
 		if err := errors.Join(checkBudget(config.Routes[pattern]), d.budgets.Add(pattern, config.Routes[pattern])); err != nil {
 			return nil, fmt.Errorf("shed: DeadlinesConfig.Routes[%q] %w", pattern, err)
 		}
+		d.audit.Add("shed: DeadlinesConfig.Routes", pattern)
 	}
 	return d, nil
 }
@@ -83,6 +89,11 @@ func checkBudget(budget time.Duration) error {
 	return nil
 }
 
+// CheckRoutes returns an error that names the nearest route, for each pattern in Routes that
+// the router lacks. Call it once the routes are in. The first request makes the same check,
+// and logs the error.
+func (d *Deadlines) CheckRoutes() error { return d.audit.Check() }
+
 // SetShadow switches shadow mode.
 func (d *Deadlines) SetShadow(on bool) { d.base.SetShadow(on) }
 
@@ -93,11 +104,14 @@ type DeadlinesStats struct {
 
 	// The requests and calls that had no time left, since the guard was made.
 	Refused, ShadowRefused uint64
+
+	// RouteError is the text of the error from the last check of the routes, or empty.
+	RouteError string
 }
 
 // Stats returns the guard's current figures.
 func (d *Deadlines) Stats() DeadlinesStats {
-	stats := DeadlinesStats{Name: d.base.Name, Shadow: d.base.Shadow()}
+	stats := DeadlinesStats{Name: d.base.Name, Shadow: d.base.Shadow(), RouteError: d.audit.Problem()}
 	_, stats.Refused, stats.ShadowRefused = d.counts.Totals()
 	return stats
 }
@@ -107,36 +121,60 @@ func (d *Deadlines) Stats() DeadlinesStats {
 // returns after the deadline without having written anything.
 func (d *Deadlines) Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		budget := d.budget(r)
-		if budget == NoDeadline || d.base.Skips(r) {
-			next.ServeHTTP(w, r)
-			return
+		budget, toRespond := d.budget(r), NoDeadline
+		if d.config.Incoming {
+			budget, toRespond = shortenByHeaders(budget, r.Header), timeoutIn(r.Header, envoyExpected)
 		}
-		shadow := d.base.Shadow()
-		if budget == 0 && d.refuses(shadow, guard.Route(d.config.Route, w, r)) {
+		switch {
+		case budget == NoDeadline && toRespond == NoDeadline, d.base.Skips(r):
+			guard.ServeWith(d.introduce(r.Context(), w, r), next, w, r)
+		case budget == 0 && d.refuses(d.base.Shadow(), guard.Route(d.config.Route, w, r)):
 			d.base.Refuse(w, r, d.rejection())
-			return
-		}
-		ctx, cancel := context.WithTimeout(r.Context(), budget)
-		defer cancel()
-		w, record := scupper.Track(w)
-		if shadow {
-			next.ServeHTTP(w, r)
-		} else {
-			guard.ServeWith(ctx, next, w, r)
-		}
-		if ctx.Err() != context.DeadlineExceeded {
-			return
-		}
-		if guard.Facts(record).Late = true; record.Status() == 0 && !shadow {
-			scupper.WriteError(w, r, ctx.Err())
+		default:
+			d.serve(budget, toRespond, next, w, r)
 		}
 	})
+}
+
+// serve gives next one time for its whole response and another to start it. Either may be NoDeadline.
+func (d *Deadlines) serve(budget, toRespond time.Duration, next http.Handler, w http.ResponseWriter, r *http.Request) {
+	w, record := scupper.Track(w)
+	ctx := r.Context()
+	var cancel context.CancelFunc
+	if budget != NoDeadline {
+		ctx, cancel = context.WithTimeout(ctx, budget)
+		defer cancel()
+	}
+	if shorter(budget, toRespond) != budget {
+		ctx, cancel = withTimeoutUntilResponse(ctx, toRespond, record)
+		defer cancel()
+	}
+	inner, shadow := ctx, d.base.Shadow()
+	if shadow {
+		inner = r.Context()
+	}
+	if labelled := d.introduce(inner, w, r); labelled != nil {
+		inner = labelled
+	}
+	guard.ServeWith(inner, next, w, r)
+	if ctx.Err() != context.DeadlineExceeded {
+		return
+	}
+	guard.Facts(record).Late = true
+	if record.Status() == 0 && !shadow {
+		scupper.WriteError(w, r, ctx.Err())
+	}
+}
+
+// introduce names the peer as the client, as [guard.Base.Introduce] does.
+func (d *Deadlines) introduce(ctx context.Context, w http.ResponseWriter, r *http.Request) context.Context {
+	return d.base.Introduce(ctx, w, r, "", client.Peer, rand.Uint32())
 }
 
 func (d *Deadlines) budget(r *http.Request) time.Duration {
 	budget := d.config.Default
 	if len(d.budgets) > 0 {
+		d.audit.CheckOnce()
 		named := false // GET's budget is HEAD's too, before one for any method
 		for _, entry := range d.budgets.Find(d.config.Route(r)) {
 			if entry.Method == cmp.Or(r.Method, http.MethodGet) {
@@ -151,14 +189,11 @@ func (d *Deadlines) budget(r *http.Request) time.Duration {
 	if budget == 0 {
 		budget = NoDeadline
 	}
-	if d.config.Incoming {
-		return shortenByHeaders(budget, r.Header)
-	}
 	return budget
 }
 
 // Transport tells the servers called through next how much of each call's deadline
-// is left, for Envoy, gRPC and [DeadlinesConfig.Incoming]. A call with none left
+// is left, for gRPC and [DeadlinesConfig.Incoming]. A call with none left
 // fails with a *[scupper.Rejection]. A nil next means [http.DefaultTransport].
 func (d *Deadlines) Transport(next http.RoundTripper) http.RoundTripper {
 	return guard.NewTransport(next, func(next http.RoundTripper, r *http.Request) (*http.Response, error) {
@@ -170,8 +205,8 @@ func (d *Deadlines) Transport(next http.RoundTripper) http.RoundTripper {
 		if left < time.Millisecond && d.refuses(shadow, "") {
 			return guard.Unsent(r, d.rejection())
 		}
-		if !shadow {
-			r = withBudget(r, left)
+		if deadline, ok := firmDeadline(r.Context()); ok && !shadow {
+			r = withBudget(r, time.Until(deadline))
 		}
 		return next.RoundTrip(r)
 	})

@@ -24,6 +24,10 @@ func Route(router chi.Routes) keyfunc.Func {
 	}
 	root := sync.OnceValue(func() *mount { return newMount(router, "") })
 	return func(r *http.Request) string {
+		if lister, asked := r.Context().(interface{ ListRoutes(patterns []string) }); asked {
+			lister.ListRoutes(patterns(router))
+			return keyfunc.Unmatched
+		}
 		at, method, path := root(), r.Method, cmp.Or(r.URL.RawPath, r.URL.Path, "/")
 		if routing := chi.RouteContext(r.Context()); routing != nil {
 			for _, pattern := range routing.RoutePatterns {
@@ -36,6 +40,17 @@ func Route(router chi.Routes) keyfunc.Func {
 		return at.find(method, path)
 	}
 }
+
+// patterns lists the routes, for a guard that checks its settings against them.
+func patterns(router chi.Routes) (all []string) {
+	_ = chi.Walk(router, func(method, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+		all = append(all, method+" "+withoutTrailingSlash(route))
+		return nil
+	})
+	return all
+}
+
+func withoutTrailingSlash(pattern string) string { return cmp.Or(strings.TrimRight(pattern, "/"), "/") }
 
 // remainder returns the part of the path that is yet to be routed.
 func remainder(routing *chi.Context, whole string) string {
@@ -78,5 +93,5 @@ func (m *mount) find(method, path string) string {
 	if pattern == "" {
 		return keyfunc.Unmatched
 	}
-	return cmp.Or(strings.TrimRight(m.prefix+pattern, "/"), "/")
+	return withoutTrailingSlash(m.prefix + pattern)
 }

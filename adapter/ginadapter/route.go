@@ -25,10 +25,22 @@ func Route(engine *gin.Engine) func(*http.Request) string {
 		if p, ok := r.Context().Value(passageKey{}).(*passage); ok {
 			return cmp.Or(p.route, unmatched)
 		}
+		if lister, asked := r.Context().(interface{ ListRoutes(patterns []string) }); asked {
+			lister.ListRoutes(patterns(engine))
+			return unmatched
+		}
 		var m match
 		matcher().ServeHTTP(&m, r)
 		return cmp.Or(m.route, unmatched)
 	}
+}
+
+// patterns lists the routes, for a guard that checks its settings against them.
+func patterns(engine *gin.Engine) (all []string) {
+	for _, route := range engine.Routes() {
+		all = append(all, route.Method+" "+route.Path)
+	}
+	return all
 }
 
 // newMatcher returns an engine with the same routes, whose handlers only note the

@@ -23,28 +23,49 @@ type Entry[T any] struct {
 
 // Matches reports whether the entry is for a request's method. As in a ServeMux,
 // GET covers HEAD.
-func (e *Entry[T]) Matches(method string) bool {
-	return e.Method == "" || e.Method == method || e.Method == http.MethodGet && (method == http.MethodHead || method == "")
+func (e *Entry[T]) Matches(method string) bool { return covers(e.Method, method) }
+
+func covers(wanted, method string) bool {
+	return wanted == "" || wanted == method || wanted == http.MethodGet && (method == http.MethodHead || method == "")
 }
 
 // A pattern is a method, a host and a path, of which only the path is required.
-var patternSyntax = regexp.MustCompile(`^(?:(\*|[A-Za-z-]+)\s+)?([\w.-]*)(/[^\s,|]*)$`)
+var patternSyntax = regexp.MustCompile(`^(?:(\*|[A-Za-z-]+)[ \t]+)?([\w.-]*)(/[^\s,|]*)$`)
 
-// Add files value under a pattern.
-func (index Index[T]) Add(pattern string, value T) error {
-	method, path := "", keyfunc.Unmatched
-	if pattern = strings.TrimSpace(pattern); pattern != path {
-		parts := patternSyntax.FindStringSubmatch(pattern)
-		if parts == nil || slices.Contains(methods, strings.ToUpper(parts[2])) {
-			return fmt.Errorf(`%q must be one pattern such as "POST /login"`, pattern)
-		}
-		method, path = strings.ToUpper(parts[1]), string(appendShape(nil, parts[2]+parts[3]))
+// pattern is a route as it is compared.
+type pattern struct {
+	text   string
+	method string // empty for any
+	shape  string
+}
+
+// parse reads a pattern from a configuration.
+func parse(text string) (pattern, error) {
+	text = strings.TrimSpace(text)
+	parts := patternSyntax.FindStringSubmatch(text)
+	if text != keyfunc.Unmatched && (parts == nil || slices.Contains(methods, strings.ToUpper(parts[2]))) {
+		return pattern{}, fmt.Errorf(`%q must be one pattern such as "POST /login"`, text)
 	}
+	return split(text), nil
+}
+
+// split reads a pattern that is known to be well formed.
+func split(text string) pattern {
+	path := withoutMethod(text)
+	method := strings.ToUpper(strings.TrimSpace(strings.TrimSuffix(text, path)))
 	if method == "*" || method == "ANY" || method == "ALL" {
 		method = ""
 	}
-	index[path] = append(index[path], Entry[T]{value, method})
-	return nil
+	return pattern{text, method, string(appendShape(nil, path))}
+}
+
+// Add files value under a pattern.
+func (index Index[T]) Add(text string, value T) error {
+	p, err := parse(text)
+	if err == nil {
+		index[p.shape] = append(index[p.shape], Entry[T]{value, p.method})
+	}
+	return err
 }
 
 // Find returns the entries for the path of a request's route, in the order added.
