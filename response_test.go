@@ -103,3 +103,13 @@ func TestWriteErrorToAClientThatLeft(t *testing.T) {
 func TestKindsAndReasonsMarshalAsNames(t *testing.T) {
 	Equal(t, "JSON", string(Must(json.Marshal([]any{scupper.EventRefused, scupper.ReasonPaused}))), `["refused","paused"]`)
 }
+
+func TestEditingARefusalsHeadersDoesNotChangeTheNext(t *testing.T) {
+	rej := &scupper.Rejection{RetryAfter: time.Second}
+	for range 100 {
+		for name, values := range Serve(rej, httptest.NewRequest("POST", "/", strings.NewReader("body"))).Header() {
+			Equal(t, name+" is edited already", values[0] == "edited", false)
+			values[0] = "edited"
+		}
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/store"
 )
 
@@ -19,8 +20,8 @@ type Claim struct {
 	// Global unless it is the only one.
 	Rule string
 
-	// Key is whose bucket it is, as the rule's Key would return it. A Global rule
-	// ignores it.
+	// Key is whose bucket it is, as the rule's Key would return it. A Global rule has
+	// one bucket, and takes the first claim's Key for the client if the context names none.
 	Key string
 
 	// Cost is the number of tokens. Zero costs 1, unlike a zero from Rule.Cost, which
@@ -41,7 +42,10 @@ func (l *Limiter) Allow(ctx context.Context, claims ...Claim) error {
 	if err := l.addClaims(ctx, d, claims); err != nil {
 		return err
 	}
-	if err := l.decide(ctx, d, l.buckets); err != nil {
+	if d.enforced.ceiling || d.shadowed.ceiling {
+		l.shares.hold(d, cmp.Or(client.From(ctx), claims[0].Key), isCeiling)
+	}
+	if err := l.decide(ctx, d); err != nil {
 		return err
 	}
 	if l.conclude(d, l.base.Shadow(), nil, nil) {
@@ -131,11 +135,7 @@ func (l *Limiter) adjust(ctx context.Context, it item, cost int) (store.Result, 
 	}
 	charges, results := make([]store.Charge, 1), make([]store.Result, 1)
 	it.fill(&charges[0], cost, scupper.PriorityNormal)
-	buckets := l.buckets
-	if l.pacers.has(charges[0]) {
-		buckets = &turn{pacers: &l.pacers}
-	}
-	_, err := buckets.Charge(ctx, charges, results)
+	_, err := l.buckets.Charge(ctx, charges, results)
 	if l.config.Store != nil && (err != nil && cost < 0 || cost == -math.MaxInt) {
 		if it.plan = it.rule.fallbackFor(it.plan, l.outage.Replicas()); it.plan.special == 0 {
 			it.fill(&charges[0], cost, scupper.PriorityNormal)
@@ -191,7 +191,7 @@ func (l *Limiter) item(claim Claim) (item, error) {
 	if err = cmp.Or(err, claim.check()); err != nil {
 		return item{}, err
 	}
-	return item{r, r.planFor(claim.Limit), claim.keyFor(r)}, nil
+	return item{rule: r, plan: r.planFor(claim.Limit), key: claim.keyFor(r)}, nil
 }
 
 func (c *Claim) keyFor(r *rule) string {

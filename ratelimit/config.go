@@ -75,8 +75,7 @@ type Rule struct {
 
 	// Routes confines the rule to these patterns, as Config.Route gives them. One
 	// without a method matches every method. The routes share each key's bucket.
-	// Empty means all routes. Only a pattern's syntax is checked, so one that names
-	// no route limits nothing.
+	// Empty means all routes. [Limiter.CheckRoutes] finds a pattern that names no route.
 	Routes []string
 
 	// When confines the rule to the requests for which it returns true.
@@ -93,7 +92,8 @@ type Rule struct {
 	ChargeIf func(status int) bool
 
 	// Global makes the rule a ceiling on all requests together. It has no Key,
-	// refuses with 503 and appears in no header.
+	// refuses with 503 and appears in no header. A client that takes more than an
+	// equal share must leave part of the burst to the others.
 	Global bool
 
 	// Reserve is the share of the burst, from 0 to under 1, that only high and

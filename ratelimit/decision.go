@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/client"
+	"github.com/scupper-go/scupper/internal/header"
 	"github.com/scupper-go/scupper/keyfunc"
 	"github.com/scupper-go/scupper/store"
 )
@@ -18,12 +20,23 @@ type decision struct {
 	enforced, shadowed tab
 
 	priority scupper.Priority
-	stripe   uint32
+	queued   bool // it is for a Transport
+
+	client string        // as the rules name it
+	source client.Source // of client
+	sharer uint64        // the hash of the client whose share of a bucket is charged
+
+	// These outlast a request.
+	stripe, serial uint32
+	values         header.Slab
 }
 
 var (
 	decisionsMade atomic.Uint32
-	decisions     = sync.Pool{New: func() any { return &decision{stripe: decisionsMade.Add(1)} }}
+	decisions     = sync.Pool{New: func() any {
+		n := decisionsMade.Add(1)
+		return &decision{stripe: n, serial: n}
+	}}
 )
 
 func newDecision() *decision { return decisions.Get().(*decision) }
@@ -33,10 +46,17 @@ func (d *decision) release() {
 	decisions.Put(d)
 }
 
+// releaseUnused is release for a decision to which no rule was added.
+func (d *decision) releaseUnused() {
+	d.client, d.source = "", client.Unknown
+	decisions.Put(d)
+}
+
 func (d *decision) reset() {
 	d.enforced.reset()
 	d.shadowed.reset()
-	d.priority = scupper.PriorityNormal
+	d.priority, d.queued = scupper.PriorityNormal, false
+	d.client, d.source = "", client.Unknown
 }
 
 // tab is the buckets that are charged together, all or none.
@@ -47,6 +67,7 @@ type tab struct {
 
 	paidTo   store.Buckets // nil unless the charges were made
 	byStatus bool          // some rule has ChargeIf
+	ceiling  bool          // some rule is Global
 
 	reason     scupper.Reason // zero unless refused
 	refuser    item
@@ -58,11 +79,14 @@ type item struct {
 	rule *rule
 	plan *plan
 	key  string
+
+	usage    *usage  // nil unless the bucket is divided among clients
+	holdBack float64 // the part of the burst that this client must leave to the others
 }
 
 func (t *tab) reset() {
 	t.items, t.charges, t.results = t.items[:0], t.charges[:0], t.results[:0]
-	t.paidTo, t.byStatus, t.reason = nil, false, 0
+	t.paidTo, t.byStatus, t.ceiling, t.reason = nil, false, false, 0
 }
 
 func (t *tab) refuse(by item, reason scupper.Reason, retryAfter time.Duration) {
@@ -75,24 +99,32 @@ func (d *decision) add(r *rule, p *plan, key string, cost int) {
 	if r.Shadow {
 		t = &d.shadowed
 	}
-	missing := key == "" && !r.Global
+	it, missing := item{rule: r, plan: p, key: key}, key == "" && !r.Global
 	switch blocked := r.blocks.left(key); {
 	case blocked > 0:
-		t.refuse(item{r, p, key}, scupper.ReasonDenied, blocked)
+		t.refuse(it, scupper.ReasonDenied, blocked)
 	case p.special == unlimited, missing && r.Missing == MissingSkip:
 	case p.special == denyAll:
-		t.refuse(item{r, p, key}, scupper.ReasonDenied, 0)
+		t.refuse(it, scupper.ReasonDenied, 0)
 	case missing && r.Missing == MissingRefuse:
-		t.refuse(item{r, p, key}, scupper.ReasonMissingKey, 0)
+		t.refuse(it, scupper.ReasonMissingKey, 0)
 	case key == keyfunc.Ambiguous:
-		t.refuse(item{r, p, ""}, scupper.ReasonAmbiguousKey, 0)
+		t.refuse(item{rule: r, plan: p}, scupper.ReasonAmbiguousKey, 0)
 	case cost > p.Burst:
-		t.refuse(item{r, p, key}, scupper.ReasonCostTooHigh, 0)
+		t.refuse(it, scupper.ReasonCostTooHigh, 0)
 	case cost > 0:
-		t.items = append(t.items, item{r, p, key})
+		t.items = append(t.items, it)
 		t.charges = slices.Grow(t.charges, 1)[:len(t.items)]
 		t.items[len(t.items)-1].fill(&t.charges[len(t.items)-1], cost, d.priority)
 		t.byStatus = t.byStatus || r.ChargeIf != nil
+		t.ceiling = t.ceiling || r.Global
+	}
+}
+
+// name makes a rule's key the client, unless an earlier rule has given one.
+func (d *decision) name(r *rule, key string) {
+	if d.source == client.Unknown && r.source != client.Unknown && key != "" && key != keyfunc.Ambiguous {
+		d.client, d.source = key, r.source
 	}
 }
 
@@ -101,38 +133,40 @@ func (it *item) fill(c *store.Charge, cost int, priority scupper.Priority) {
 	c.Name, c.Key = it.plan.bucket, it.key
 	c.Count, c.Per, c.Burst = it.plan.Count, it.plan.Per, it.plan.Burst
 	c.Cost, c.Reserve, c.MaxWait = cost, 0, 0
-	if it.rule.Reserve > 0 && cost > 0 {
-		c.Reserve = it.rule.reserveFor(it.plan, priority, cost)
+	if it.rule.Reserve+it.holdBack > 0 && cost > 0 {
+		c.Reserve = it.reserveFor(priority, cost)
 	}
 }
 
 // decide charges the request. Its only error is that ctx ended.
-func (l *Limiter) decide(ctx context.Context, d *decision, buckets store.Buckets) error {
-	if err := l.charge(ctx, &d.enforced, buckets, d.priority); err != nil || d.enforced.reason != 0 {
+func (l *Limiter) decide(ctx context.Context, d *decision) error {
+	if err := l.charge(ctx, d, &d.enforced); err != nil || d.enforced.reason != 0 {
 		return err
 	}
 	if len(d.shadowed.items) > 0 {
-		_ = l.charge(ctx, &d.shadowed, buckets, d.priority) // must not fail the request
+		_ = l.charge(ctx, d, &d.shadowed) // must not fail the request
 	}
 	return nil
 }
 
-func (l *Limiter) charge(ctx context.Context, t *tab, buckets store.Buckets, priority scupper.Priority) error {
+func (l *Limiter) charge(ctx context.Context, d *decision, t *tab) error {
 	if t.reason != 0 || len(t.items) == 0 {
 		return nil
 	}
-	err := t.pay(ctx, buckets)
+	err := t.pay(ctx, l.buckets)
 	switch {
-	case err == nil:
-		if t.paidTo != nil { // a refusal may be a remembered one
-			l.outage.Worked()
-		}
-		return nil
-	case ctx.Err() != nil:
+	case err != nil && ctx.Err() != nil:
 		return ctx.Err()
+	case err != nil:
+		l.outage.Failed(err)
+		err = l.chargeWithoutStore(ctx, t, d.priority)
+	case t.paidTo != nil: // a refusal may be a remembered one
+		l.outage.Worked()
 	}
-	l.outage.Failed(err)
-	return l.chargeWithoutStore(ctx, t, priority)
+	if t.paidTo != nil && (t.ceiling || d.queued) {
+		l.shares.paid(t, d.sharer)
+	}
+	return err
 }
 
 // pay makes the charges. If they are refused, the longest wait is the refusal.

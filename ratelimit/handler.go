@@ -6,64 +6,95 @@ import (
 	"net/http"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/client"
+	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/record"
 )
 
 // Handler limits the requests that reach next. It answers a refused one with 429,
 // or with 503 for a Global rule or a failing store.
+//
+// It tells the guards further in who the client is: the key of the first rule that
+// applies and is neither Global nor has ChargeIf, or else the peer.
 func (l *Limiter) Handler(next http.Handler) http.Handler {
-	plain, plainKey := l.plain, l.peer
-	if plain != nil && plain.Key != nil {
-		plainKey = plain.Key
-	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if l.base.Skips(r) {
-			next.ServeHTTP(w, r)
-			return
-		}
-		var d *decision
-		if plain != nil {
-			it := item{plain, plain.own.Load(), plainKey(r)}
-			if l.admitPlain(w, &it) {
-				next.ServeHTTP(w, r)
-				return
-			}
-			d = newDecision()
-			d.add(it.rule, it.plan, it.key, 1)
-		} else {
-			d = newDecision()
-			l.addRequest(d, r, l.peer)
-		}
-		// Not the request's context, which a client can cancel by closing half of
-		// its connection: it must be charged all the same. The store has a timeout.
-		_ = l.decide(context.Background(), d, l.buckets)
+	h := &handler{Limiter: l, next: next}
+	h.keeper.style, h.keeper.next = l.config.Headers, next
+	return http.HandlerFunc(h.serve)
+}
 
-		shadow := l.base.Shadow()
-		refuse := l.conclude(d, shadow, w, r)
-		if !shadow {
-			l.config.Headers.write(w, &d.enforced)
-		}
-		switch {
-		case refuse:
-			rej := l.rejection(&d.enforced)
-			d.release()
-			l.base.Refuse(w, r, &rej)
-		case d.enforced.byStatus || d.shadowed.byStatus:
-			serveAndRefund(d, next, w, r)
-			d.release()
-		default:
-			d.release()
-			next.ServeHTTP(w, r)
-		}
-	})
+type handler struct {
+	*Limiter
+	next   http.Handler
+	keeper headerKeeper
+}
+
+func (h *handler) serve(w http.ResponseWriter, r *http.Request) {
+	if h.base.Skips(r) {
+		h.next.ServeHTTP(w, r)
+		return
+	}
+	d := newDecision()
+	d.serial++
+	if h.plain == nil {
+		h.addRequest(d, r, h.peer)
+	} else if h.admitPlain(d, w, r) {
+		ctx := h.introduce(d, w, r)
+		d.releaseUnused()
+		h.keeper.serve(ctx, w, r)
+		return
+	}
+	if d.enforced.ceiling || d.shadowed.ceiling {
+		h.shares.hold(d, h.clientOf(d, w, r), isCeiling)
+	}
+	// Not the request's context, which a client can cancel by closing half of
+	// its connection: it must be charged all the same. The store has a timeout.
+	_ = h.decide(context.Background(), d)
+
+	shadow := h.base.Shadow()
+	refuse := h.conclude(d, shadow, w, r)
+	if !shadow {
+		h.config.Headers.write(w, d)
+	}
+	switch {
+	case refuse:
+		rej := h.rejection(&d.enforced)
+		d.release()
+		h.base.Refuse(w, r, &rej)
+	case d.enforced.byStatus || d.shadowed.byStatus:
+		h.serveAndRefund(d, w, r)
+		d.release()
+	default:
+		ctx := h.introduce(d, w, r)
+		d.release()
+		h.keeper.serve(ctx, w, r)
+	}
 }
 
 // serveAndRefund charges by outcome. A request that panics stays charged.
-func serveAndRefund(d *decision, next http.Handler, w http.ResponseWriter, r *http.Request) {
-	w, record := scupper.Track(w)
-	next.ServeHTTP(w, r)
-	status := cmp.Or(record.Status(), http.StatusOK)
-	if record.Rejection() != nil {
+func (h *handler) serveAndRefund(d *decision, w http.ResponseWriter, r *http.Request) {
+	w, rec := scupper.Track(w)
+	h.keeper.serve(h.introduce(d, w, r), w, r)
+	status := cmp.Or(rec.Status(), http.StatusOK)
+	if rec.Rejection() != nil {
 		status = 0
 	}
 	d.refundUnless(status)
+}
+
+// introduce returns the context in which to serve r, or nil if its own will do.
+func (l *Limiter) introduce(d *decision, w http.ResponseWriter, r *http.Request) context.Context {
+	return l.base.Introduce(r.Context(), w, r, guard.Bounded(d.client), d.source, d.serial)
+}
+
+// clientOf returns who r is for: the client that its rules name, unless the program or a guard
+// further out has as good a source.
+func (l *Limiter) clientOf(d *decision, w http.ResponseWriter, r *http.Request) string {
+	_, outer := record.Of(w).Client()
+	if label := client.Find(r.Context()); label != nil {
+		outer = max(outer, label.Source)
+	}
+	if d.source > outer {
+		return d.client
+	}
+	return guard.Client(w, r)
 }

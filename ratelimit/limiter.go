@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/gcra"
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/route"
@@ -21,11 +22,13 @@ type Limiter struct {
 	rules      map[string]*rule
 	everywhere []*rule // those with no Routes
 	routed     route.Index[*rule]
+	audit      route.Audit
 	plain      *rule
 
 	buckets store.Buckets
 	local   *store.Memory // the buckets if there is no Store, else the fallback
-	pacers  pacers
+	shares  shares
+	lines   lines
 	pauses  pauses
 	blocks  blocks
 
@@ -55,6 +58,7 @@ func newLimiter(config Config) (*Limiter, error) {
 		base: base, config: config, peer: keyfunc.Peer(),
 		rules: map[string]*rule{}, routed: route.Index[*rule]{}, buckets: config.Store,
 	}
+	l.audit.Guard, l.audit.Router = base.Name, config.Route
 	for i := range config.Rules {
 		if err := l.addRule(config.Rules[i]); err != nil {
 			return nil, fmt.Errorf("Config.Rules[%d].%w", i, err)
@@ -85,6 +89,13 @@ func (l *Limiter) addRule(config Rule) error {
 		return fmt.Errorf("Name %q is used twice", config.Name)
 	}
 	r := &rule{Rule: config, blocks: &l.blocks}
+	switch {
+	case r.Global || r.ChargeIf != nil:
+	case r.Key != nil:
+		r.source = client.Configured
+	default:
+		r.source = client.Peer
+	}
 	if l.config.Store != nil || len(l.config.Rules) > 1 { // alone in its store, it needs no name
 		r.bucket = l.base.Name + ":" + config.Name
 	}
@@ -98,6 +109,7 @@ func (l *Limiter) addRule(config Rule) error {
 		if err := l.routed.Add(pattern, r); err != nil {
 			return fmt.Errorf("Routes[%d]: %w", i, err)
 		}
+		l.audit.Add(fmt.Sprintf("ratelimit: Routes[%d] of rule %q", i, r.Name), pattern)
 	}
 	return nil
 }
@@ -130,6 +142,11 @@ func (l *Limiter) SetLimit(rule string, limit Limit) error {
 	return nil
 }
 
+// CheckRoutes returns an error that names the nearest route, for each pattern in a rule's Routes
+// that the router lacks. Call it once the routes are in. The first request makes the same check,
+// and logs the error.
+func (l *Limiter) CheckRoutes() error { return l.audit.Check() }
+
 // SetShadow switches shadow mode for the whole limiter.
 func (l *Limiter) SetShadow(on bool) { l.base.SetShadow(on) }
 
@@ -153,6 +170,9 @@ type Stats struct {
 	// dropped at the cap while still in debt. With a Store, they are the fallback's.
 	Keys      int
 	Evictions uint64
+
+	// RouteError is the text of the error from the last check of the routes, or empty.
+	RouteError string
 }
 
 // Stats returns the limiter's current figures.
@@ -161,6 +181,7 @@ func (l *Limiter) Stats() Stats {
 	stats := Stats{
 		Name: l.base.Name, Shadow: l.base.Shadow(), Limits: make(map[string]Limit, len(l.rules)),
 		StoreErrors: l.outage.Errors(), InFallback: l.outage.Active(), Keys: memory.Keys, Evictions: memory.Evictions,
+		RouteError: l.audit.Problem(),
 	}
 	stats.Admitted, stats.Refused, stats.ShadowRefused = l.counts.Totals()
 	if l.plain != nil {

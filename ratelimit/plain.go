@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/scupper-go/scupper"
-	"github.com/scupper-go/scupper/keyfunc"
+	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/store"
 )
 
@@ -23,11 +23,18 @@ func (l *Limiter) plainRule() *rule {
 	return r
 }
 
-// admitPlain admits a request under a plain rule without the working space that
-// several rules or a Store need, which saves a fifth of the time. If it reports
-// false nothing was charged or written, and the request takes the general path.
-func (l *Limiter) admitPlain(w http.ResponseWriter, it *item) bool {
-	if it.plan.special != 0 || it.key == "" || it.key == keyfunc.Ambiguous || l.base.Shadow() || l.blocks.until.Load() != nil && l.blocks.left(it.key) > 0 {
+// admitPlain admits a request under a plain rule without filling the tab that several
+// rules or a Store need, which saves a fifth of the time. If it reports false it has
+// added the rule to d, and the request takes the general path.
+func (l *Limiter) admitPlain(d *decision, w http.ResponseWriter, r *http.Request) bool {
+	key := l.peer
+	if l.plain.Key != nil {
+		key = l.plain.Key
+	}
+	it := item{rule: l.plain, plan: l.plain.own.Load(), key: key(r)}
+	d.name(it.rule, it.key)
+	if it.plan.special != 0 || d.source == client.Unknown || l.base.Shadow() || l.blocks.until.Load() != nil && l.blocks.left(it.key) > 0 {
+		d.add(it.rule, it.plan, it.key, 1)
 		return false
 	}
 	var (
@@ -36,9 +43,12 @@ func (l *Limiter) admitPlain(w http.ResponseWriter, it *item) bool {
 	)
 	it.fill(&charge[0], 1, scupper.PriorityNormal)
 	if ok, _ := l.local.Charge(context.Background(), charge[:], result[:]); !ok {
+		t := &d.enforced
+		t.items, t.charges, t.results = append(t.items, it), append(t.charges, charge[0]), append(t.results, result[0])
+		t.refuse(it, scupper.ReasonRateLimited, result[0].Wait)
 		return false
 	}
 	l.base.Admitted(it.rule.Name, it.key)
-	l.config.Headers.describe(w, it, &result[0])
+	l.config.Headers.describe(w, &d.values, &it, &result[0])
 	return true
 }

@@ -21,7 +21,7 @@ func (l *Limiter) conclude(d *decision, shadow bool, w http.ResponseWriter, r *h
 	case len(t.items) == 0:
 		t = &d.shadowed
 	}
-	if l.plain == nil || t.paidTo != l.buckets { // see plainRule
+	if l.plain == nil || d.queued || t.paidTo != l.buckets { // see plainRule
 		l.counts.Add(d.stripe, kind)
 	}
 	if l.base.Observed() {

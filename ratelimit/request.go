@@ -15,6 +15,7 @@ func (l *Limiter) addRequest(d *decision, r *http.Request, defaultKey keyfunc.Fu
 	if len(l.routed) == 0 {
 		return
 	}
+	l.audit.CheckOnce()
 	var last *rule // a rule may list the route twice
 	for _, entry := range l.routed.Find(l.config.Route(r)) {
 		if entry.Matches(r.Method) && entry.Value != last {
@@ -45,5 +46,6 @@ func (l *Limiter) apply(d *decision, rule *rule, r *http.Request, defaultKey key
 	if rule.Reserve > 0 {
 		d.priority = guard.Priority(l.config.Priority, r)
 	}
+	d.name(rule, key)
 	d.add(rule, plan, key, cost)
 }

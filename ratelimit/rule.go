@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/client"
 )
 
 // maxPlans is how many limits besides its own a rule keeps ready to use.
@@ -15,8 +16,9 @@ const maxPlans = 256
 // rule is a Rule at work.
 type rule struct {
 	Rule
-	bucket string  // the name in the store of its own limit's buckets
-	blocks *blocks // the limiter's
+	bucket string        // the name in the store of its own limit's buckets
+	blocks *blocks       // the limiter's
+	source client.Source // of its keys as names for clients; Unknown if they are not
 
 	own    atomic.Pointer[plan]
 	others atomic.Pointer[map[Limit]*plan]
@@ -28,8 +30,8 @@ type plan struct {
 	Limit            // with Burst filled in
 	bucket    string // its name in the store
 	threshold string // for events
-	policy    []string
-	count     []string
+	policy    string
+	count     string
 }
 
 func (r *rule) newPlan(limit Limit) *plan {
@@ -86,15 +88,18 @@ func (r *rule) fallbackFor(p *plan, replicas int) *plan {
 	return r.planFor(share)
 }
 
-// reserveFor returns the tokens that a request of this priority must leave. A
-// full bucket always has room for the request.
-func (r *rule) reserveFor(p *plan, priority scupper.Priority, cost int) int {
-	if r.Reserve == 0 || priority > scupper.PriorityNormal {
-		return 0
+// reserveFor returns the tokens that a request must leave, for its priority and for the other
+// clients. A full bucket always has room for the request.
+func (it *item) reserveFor(priority scupper.Priority, cost int) int {
+	// A client's part is held back from the tokens that requests of its priority compete for.
+	share, contested := it.rule.Reserve, 1-it.rule.Reserve
+	switch {
+	case priority > scupper.PriorityNormal && share > 0:
+		share, contested = 0, share
+	case priority < scupper.PriorityNormal:
+		share += contested * it.rule.Reserve
+		contested = 1 - share
 	}
-	share := r.Reserve
-	if priority < scupper.PriorityNormal {
-		share += (1 - share) * r.Reserve
-	}
-	return min(int(math.Ceil(share*float64(p.Burst)-1e-9)), p.Burst-cost)
+	share += contested * it.holdBack
+	return min(int(math.Ceil(share*float64(it.plan.Burst)-1e-9)), it.plan.Burst-cost)
 }

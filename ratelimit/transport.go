@@ -14,8 +14,11 @@ import (
 // process. If its turn would come after its deadline or
 // Config.MaxWait, it fails at once with a *[scupper.Rejection] of status 503.
 //
-// After a 429 or 503 with Retry-After, this process holds its calls to that host
-// and key for as long as the server asked, up to five minutes.
+// Clients take turns in this process: one with many calls waiting gives way to one with fewer.
+//
+// After a 429 or 503 with Retry-After, this process holds that client's calls with
+// the same host, key and credentials for as long as the server asked, up to five
+// minutes. It holds every client's once three in a row have been told to wait.
 func (l *Limiter) Transport(next http.RoundTripper) http.RoundTripper {
 	return guard.NewTransport(next, l.roundTrip)
 }
@@ -39,7 +42,7 @@ func (l *Limiter) roundTrip(next http.RoundTripper, r *http.Request) (*http.Resp
 
 	response, err := next.RoundTrip(r)
 	if err == nil {
-		l.pauses.note(w.callee, response)
+		l.pauses.note(&w, response)
 		d.refundUnless(response.StatusCode)
 	} else if guard.Refused(err) {
 		d.refundUnless(0)

@@ -3,6 +3,7 @@ package ratelimit
 import (
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/scupper-go/scupper"
@@ -21,31 +22,35 @@ type waiter struct {
 	r      *http.Request
 	shadow bool // decide, but never wait
 	giveUp time.Time
-	callee callee
+	client string
 
-	queueOn *rule // the rule to reserve under next
-	holding *rule // the rule whose token it has waited for
+	queueOn  *rule // the rule to reserve under next
+	holding  *rule // the rule whose token it has waited for
+	reserved item  // the bucket in whose line it waits
 }
 
 func (l *Limiter) newWaiter(d *decision, r *http.Request, shadow bool) waiter {
-	w := waiter{Limiter: l, d: d, r: r, shadow: shadow, giveUp: time.Now().Add(l.config.MaxWait)}
+	w := waiter{Limiter: l, d: d, r: r, shadow: shadow, client: guard.Caller(r), giveUp: time.Now().Add(l.config.MaxWait)}
 	if deadline, ok := r.Context().Deadline(); ok && deadline.Before(w.giveUp) {
 		w.giveUp = deadline
 	}
 	return w
 }
 
-func (w *waiter) patience() time.Duration { return max(time.Until(w.giveUp), 0) }
+// patience is never zero, so that the store can tell a call's charges from those of an admission.
+func (w *waiter) patience() time.Duration { return max(time.Until(w.giveUp), 1) }
+
+func (w *waiter) callee() callee { return calleeOf(w.r, &w.d.enforced, w.client) }
 
 // await returns once the call may be sent, or its decision holds a refusal.
 func (w *waiter) await() error {
 	ctx := w.r.Context()
 	for ; ctx.Err() == nil; w.d.reset() {
 		w.addRequest(w.d, w.r, guard.Host)
-		w.callee = calleeOf(w.r, &w.d.enforced)
-		switch pause := w.pauses.left(w.callee); {
+		w.d.queued = true
+		switch pause := w.pauses.left(w); {
 		case pause > 0 && pause > w.patience():
-			w.d.enforced.refuse(item{key: w.callee.host}, scupper.ReasonPaused, pause)
+			w.d.enforced.refuse(item{key: guard.Host(w.r)}, scupper.ReasonPaused, pause)
 			return nil
 		case pause > 0 && !w.shadow:
 			w.holding = nil // or all who waited would go at once
@@ -59,43 +64,103 @@ func (w *waiter) await() error {
 
 // step makes one charge and waits as it says. It reports whether that settled it.
 func (w *waiter) step(ctx context.Context) bool {
-	t, local := &w.d.enforced, &turn{pacers: &w.pacers}
-	var buckets store.Buckets = local
-	if w.config.Store != nil {
-		buckets = w.config.Store
-	}
+	t := &w.d.enforced
+	w.shares.hold(w.d, w.client, cannotQueue)
 	final, heldCost := w.prepare()
-	if w.decide(ctx, w.d, buckets) != nil {
+	p := w.takeOver()
+	err := w.decide(ctx, w.d)
+	if err != nil || t.reason != 0 {
+		w.leave(p, false)
+	}
+	if err != nil {
 		return false
 	}
 	if w.shadow {
 		return true
 	}
 	if t.reason != 0 {
-		if t.reason != scupper.ReasonRateLimited && t.reason != scupper.ReasonCeiling || t.retryAfter > w.patience() {
+		if t.reason != scupper.ReasonRateLimited && t.reason != scupper.ReasonCeiling {
 			return true
 		}
-		if w.queueOn, w.holding = t.refuser.rule, nil; t.leavesReserve(w.queueOn) {
+		// A late turn is final only once the call has looked in that rule's line for a better one.
+		refused := t.refusedCharge()
+		if t.retryAfter > w.patience() && (refused.MaxWait > 0 || refused.Reserve > 0) {
+			return true
+		}
+		w.queueOn, w.holding = t.refuser.rule, nil
+		if refused.Reserve > 0 {
 			w.queueOn = nil // a queue of its kind would use up the reserve
 			_ = guard.Sleep(ctx, t.retryAfter)
 		}
 		return false
 	}
 
-	var wait time.Duration
 	for i := range t.results {
-		if t.charges[i].Cost > 0 {
-			wait = max(wait, t.results[i].Wait)
-		} else if t.items[i].rule == w.holding {
-			t.charges[i].Cost = heldCost // for a refund
+		switch c, wait := &t.charges[i], t.results[i].Wait; {
+		case c.Cost > 0 && c.MaxWait > 0 && wait > 0:
+			w.reserved = t.items[i]
+			p = w.lines.join(bucketID(c), w.client, turn{time.Now().Add(wait), c.Cost})
+		case t.items[i].rule == w.holding:
+			c.Cost = heldCost // for a refund
+		case p != nil && t.items[i].rule == w.reserved.rule:
+			c.Cost = p.cost
 		}
 	}
-	if guard.Sleep(ctx, wait) != nil {
-		local.cancel()
+	if p != nil && !w.wait(ctx, p) {
 		return false
 	}
 	w.queueOn, w.holding = nil, w.queueOn
-	return final && w.pauses.left(w.callee) == 0
+	return final && w.pauses.left(w) == 0
+}
+
+// cannotQueue reports whether a charge must leave a reserve, and so has no line to be fair to it.
+func cannotQueue(_ *item, c *store.Charge) bool { return c.Reserve > 0 }
+
+// takeOver looks in the line for a turn that spares the call from reserving one. It returns
+// the call's place, or nil.
+func (w *waiter) takeOver() *place {
+	t := &w.d.enforced
+	if w.shadow || t.reason != 0 {
+		return nil
+	}
+	for i := range t.charges {
+		c := &t.charges[i]
+		if c.MaxWait == 0 {
+			continue
+		}
+		if p := w.lines.takeOver(bucketID(c), w.client, turn{w.giveUp, c.Cost}); p != nil {
+			w.reserved, c.Cost = t.items[i], 0
+			return p
+		}
+	}
+	return nil
+}
+
+// wait holds the call until its turn, and reports whether it may use it.
+func (w *waiter) wait(ctx context.Context, p *place) bool {
+	timer := time.NewTimer(time.Until(p.due))
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return w.leave(p, true)
+	case <-ctx.Done():
+		w.leave(p, false)
+	case <-p.ousted:
+	}
+	return false
+}
+
+// leave gives up a place, which may be nil, and reports whether its turn was still the call's.
+// Turns that nobody wants are refunded, except to a Store, where other processes may wait behind them.
+func (w *waiter) leave(p *place, use bool) bool {
+	if p == nil {
+		return false
+	}
+	held, unused := w.lines.leave(p, use)
+	if unused > 0 && w.config.Store == nil {
+		_, _ = w.adjust(context.Background(), w.reserved, -unused) // memory does not fail
+	}
+	return held
 }
 
 // prepare sets which charges are made and which may wait. It reports whether they
@@ -121,11 +186,7 @@ func (w *waiter) prepare() (final bool, heldCost int) {
 	return w.queueOn == nil, heldCost
 }
 
-func (t *tab) leavesReserve(r *rule) bool {
-	for i := range t.items {
-		if t.items[i].rule == r {
-			return t.charges[i].Reserve > 0
-		}
-	}
-	return false
+// refusedCharge returns the charge that the store refused.
+func (t *tab) refusedCharge() *store.Charge {
+	return &t.charges[slices.IndexFunc(t.items, func(it item) bool { return it.rule == t.refuser.rule })]
 }

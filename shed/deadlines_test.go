@@ -125,3 +125,54 @@ func TestDeadlinesStatsAndRefusalEvents(t *testing.T) {
 	Equal(t, "stats", d.Stats(), shed.DeadlinesStats{Name: "deadline", Shadow: true, Refused: 1, ShadowRefused: 1})
 	Equal(t, "Retry-After", events.Of(scupper.EventRefused)[0].Duration, time.Second)
 }
+
+func TestEnvoysTimeoutEndsWhenTheResponseStarts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := Must(shed.NewDeadlines(shed.DeadlinesConfig{Default: time.Minute, Incoming: true}))
+		for path, want := range map[string]time.Duration{"/silent": time.Second, "/hints": time.Second, "/stream": time.Minute} {
+			start := time.Now()
+			Serve(d.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				ctx, cancel := context.WithCancel(r.Context())
+				defer cancel()
+				switch path {
+				case "/hints":
+					w.WriteHeader(http.StatusEarlyHints)
+				case "/stream":
+					w.(http.Flusher).Flush()
+				}
+				deadline, _ := ctx.Deadline()
+				Equal(t, "the deadline of "+path, deadline.Sub(start), want)
+				<-ctx.Done()
+				Equal(t, "error", ctx.Err(), context.DeadlineExceeded)
+			})), Request("GET "+path, "X-Envoy-Expected-Rq-Timeout-Ms", "1000"))
+			Equal(t, path, time.Since(start), want)
+		}
+	})
+}
+
+func TestTransportNeitherLengthensEnvoysTimeoutNorCutsAStream(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const upstream = "X-Envoy-Upstream-Rq-Timeout-Ms"
+		d := Must(shed.NewDeadlines(shed.DeadlinesConfig{Default: 30 * time.Minute, Incoming: true}))
+		var sent http.Header
+		transport := d.Transport(RoundTripper(func(r *http.Request) (*http.Response, error) {
+			sent = r.Header
+			return &http.Response{}, nil
+		}))
+		for own, want := range map[string]string{"": " 1800000m", "500": "500 500m", "9000000": "1800000 1800000m"} {
+			Serve(d.Handler(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+				Must(transport.RoundTrip(Request("GET http://a.test/", upstream, own).WithContext(r.Context())))
+			})), Request("GET /", "X-Envoy-Expected-Rq-Timeout-Ms", "1000"))
+			Equal(t, "timeouts", sent.Get(upstream)+" "+sent.Get("Grpc-Timeout"), want)
+		}
+	})
+}
+
+func TestABudgetForNoRouteIsReported(t *testing.T) {
+	mux := http.NewServeMux()
+	d := Must(shed.NewDeadlines(shed.DeadlinesConfig{Route: keyfunc.Route(mux), Routes: map[string]time.Duration{"POST /login/": time.Second}}))
+	mux.Handle("POST /login", OK)
+	Serve(d.Handler(mux), Request("POST /login"))
+	Equal(t, "shown in Stats", d.Stats().RouteError != "", true)
+	ErrorNames(t, d.CheckRoutes(), `the nearest is "POST /login"`)
+}

@@ -58,7 +58,7 @@ type MemoryStats struct {
 	// Keys is the number of buckets kept, including full ones not yet swept.
 	Keys int
 
-	// Paid counts the calls whose first charge took tokens.
+	// Paid counts the calls whose first charge took tokens, and had no MaxWait.
 	Paid uint64
 
 	// Evictions counts the buckets dropped at the cap while still in debt.

@@ -110,10 +110,11 @@ type bill struct {
 	shard *shard
 	entry *entry  // nil if the bucket is not kept
 	debt  float64 // before the charge
+	waits bool    // the charge has a MaxWait
 }
 
 func (m *Memory) prepare(b *bill, c *Charge) error {
-	b.id = m.id(c.Name, c.Key)
+	b.id, b.waits = m.id(c.Name, c.Key), c.MaxWait > 0
 	b.shard = &m.shards[m.shardOf(b.id)]
 	return b.Set((*gcra.Charge)(c))
 }
@@ -131,7 +132,7 @@ func (b *bill) assess(now time.Duration) bool {
 }
 
 func (b *bill) count(paid bool) {
-	if paid && b.Price > 0 {
+	if paid && b.Price > 0 && !b.waits {
 		b.shard.paid++
 	}
 }
