@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -173,6 +172,8 @@ func TestHandlerNamesTheClient(t *testing.T) {
 		h := limiter(rules...).Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			Equal(t, "client", guard.Client(w, r), want)
 		}))
-		expect(t, h, strings.Repeat("200 ", 100), "GET /", "User", "ann", "Account", "bo")
+		for range 100 {
+			expect(t, h, "200", "GET /", "User", "ann", "Account", "bo")
+		}
 	}
 }
