@@ -92,14 +92,14 @@ func (call *call) report(v verdict) (awaited bool) {
 	if stage == waiting {
 		c.answered(call, now)
 	}
-	switch broke := v == failure || v == timeout; {
+	switch {
 	case stage == ended:
 	case v == headers && c.cutBodies:
 		call.stage, awaited = pending, true
 	case v == headers:
 		call.stage = credited
 		c.count(call, success, now)
-	case stage != waiting && broke:
+	case stage != waiting && (v == failure || v == timeout):
 		c.cutBodies = true
 		c.countBroken(call, stage, now)
 	case stage != credited:

@@ -133,10 +133,7 @@ func (c *circuit) land(a *attempt) {
 // heeds reports whether a call belongs in the history. It does not if one of its gates
 // has opened since it began.
 func (c *circuit) heeds(a *attempt) bool {
-	if c.shared.machine != nil || a.serial <= c.shared.since {
-		return false
-	}
-	return len(c.held) == 0 || c.held[a.caller.id()].passed(a.serial)
+	return c.shared.passed(a.serial) && (len(c.held) == 0 || c.held[a.caller.id()].passed(a.serial))
 }
 
 // review opens a gate if the history calls for it.

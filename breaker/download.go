@@ -20,9 +20,14 @@ type judgedBody struct {
 	reported atomic.Bool
 }
 
-// hasBody reports whether a response can still break off.
+// hasBody reports whether a response can still break off. An upgraded connection cannot,
+// and must keep its methods.
 func hasBody(response *http.Response) bool {
-	return response.Body != nil && response.Body != http.NoBody && response.StatusCode != http.StatusSwitchingProtocols
+	if response.Body == nil || response.Body == http.NoBody {
+		return false
+	}
+	_, upgraded := response.Body.(io.Writer)
+	return !upgraded
 }
 
 // judgeBody follows the body of a call that has begun well. upload is nil unless the call is kept there.

@@ -52,7 +52,7 @@ func (h *history) addBad(p *policy, t tally, who clientID, began, now time.Durat
 	if h.run.calls == 0 {
 		h.run.began = began
 	}
-	if t.calls == 0 && h.run.slow > 0 { // an overdue call has failed
+	if t.calls == 0 && h.run.slow > 0 { // a call that was counted as slow has now failed
 		h.run.slow--
 		h.run.calls--
 	}
