@@ -25,6 +25,7 @@ const (
 	ReasonQueueFull                          // the queue takes no more jobs
 	ReasonTooManyJobs                        // the caller has its share of a queue
 	ReasonRecalled                           // the work had started, and was cancelled to relieve an overload
+	ReasonKeyReused                          // the idempotency key was used for other work
 	reasonCount
 )
 
@@ -56,6 +57,7 @@ var reasons = [reasonCount]reasonText{
 	ReasonQueueFull:        {"queue_full", http.StatusServiceUnavailable, "Too much work is waiting."},
 	ReasonTooManyJobs:      {"too_many_jobs", http.StatusTooManyRequests, "Too many earlier jobs have yet to finish."},
 	ReasonRecalled:         {"recalled", http.StatusServiceUnavailable, "The service is overloaded, and stopped work on this request."},
+	ReasonKeyReused:        {"key_reused", http.StatusUnprocessableEntity, "The idempotency key was used with another payload."},
 }
 
 // String returns the reason's name, such as "rate_limited".
@@ -64,8 +66,8 @@ func (r Reason) String() string { return reasons[r.known()].name }
 // MarshalText returns the reason's name.
 func (r Reason) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
 
-// Status returns the reason's usual HTTP status: 429 for "you asked too often"
-// and 503 for "we cannot right now".
+// Status returns the reason's usual HTTP status: 429 for "you asked too often",
+// 503 for "we cannot right now", and 422 for [ReasonKeyReused].
 func (r Reason) Status() int { return reasons[r.known()].status }
 
 func (r Reason) known() Reason {

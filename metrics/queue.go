@@ -18,7 +18,7 @@ func Queue(q *queue.Queue) prometheus.Collector {
 		gauge("depth", "Jobs waiting or running."),
 		gauge("running", "Jobs running."),
 		gauge("dead_letters", "Jobs that have failed for good."),
-		gauge("oldest_age_seconds", "How long the next job to run has waited."),
+		gauge("oldest_age_seconds", "The longest that a waiting job has been ready to run."),
 	}}
 }
 

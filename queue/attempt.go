@@ -30,7 +30,7 @@ const (
 	// stuckAfter is how long a job may ignore the end of its context.
 	stuckAfter = time.Second
 
-	// maxPause keeps one long Retry-After from stopping every other job too.
+	// maxPause keeps one long Retry-After from stopping the tenant's other jobs too.
 	maxPause = 30 * time.Second
 
 	maxErrorLength = 1024
@@ -39,6 +39,7 @@ const (
 // attempt is one run of a job.
 type attempt struct {
 	job     Job
+	tenant  string // the key of its entry in workers.tenants
 	began   time.Time
 	cancel  context.CancelCauseFunc
 	settled atomic.Bool
@@ -46,11 +47,13 @@ type attempt struct {
 
 func (w *workers) start(job Job) {
 	a := &attempt{job: job, began: time.Now()}
-	ctx, cancel := context.WithCancelCause(context.WithoutCancel(w.alive))
-	a.cancel = cancel
-	w.mu.Lock()
-	w.running[a] = struct{}{}
-	w.mu.Unlock()
+	if w.fair != nil {
+		a.tenant = job.Tenant
+	}
+	client := cmp.Or(job.Tenant, job.Owner)
+	ctx := context.WithValue(context.WithoutCancel(w.alive), jobTenantKey{}, client)
+	ctx, a.cancel = context.WithCancelCause(scupper.WithClient(ctx, client))
+	w.occupy(a)
 
 	go func() {
 		ctx, cancel := context.WithTimeoutCause(ctx, w.config.AttemptTimeout, errTimeout)
@@ -72,7 +75,7 @@ func (w *workers) start(job Job) {
 			if a.settled.CompareAndSwap(false, true) {
 				w.settle(a, err)
 			} else {
-				w.countAbandoned(-1)
+				w.countStuck(a, -1)
 			}
 		}()
 		err = w.work(ctx, job)
@@ -82,15 +85,9 @@ func (w *workers) start(job Job) {
 // abandon ends an attempt whose job goes on after its context has ended.
 func (w *workers) abandon(a *attempt, cause error) {
 	if guard.Sleep(w.alive, stuckAfter) == nil && a.settled.CompareAndSwap(false, true) {
-		w.countAbandoned(1)
+		w.countStuck(a, 1)
 		w.settle(a, cause)
 	}
-}
-
-func (w *workers) countAbandoned(n int) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.abandoned += n
 }
 
 // settle tells the backend how an attempt ended, and frees its place.
@@ -100,11 +97,9 @@ func (w *workers) settle(a *attempt, err error) {
 	w.mu.Lock()
 	switch outcome {
 	case outcomePaused:
-		if until := now.Add(min(ending.Delay, maxPause)); until.After(w.pausedUntil) {
-			w.pausedUntil = until
-		}
+		w.pause(a, now.Add(min(ending.Delay, maxPause)))
 	case outcomeDone, outcomeRetried, outcomeDead:
-		w.throttle.add(now.Sub(a.began), err != nil && !backoff.IsPermanent(err), now)
+		w.throttle.add(a.tenant, now.Sub(a.began), err != nil && !backoff.IsPermanent(err), now)
 	}
 	w.mu.Unlock()
 
@@ -114,13 +109,11 @@ func (w *workers) settle(a *attempt, err error) {
 		if w.note(failure); failure == nil {
 			break
 		}
-		await(w.alive, pollInterval, nil)
+		await(w.alive, pollInterval, nil, nil)
 	}
 	w.base.Emit(scupper.Event{Kind: scupper.EventJobEnded, Rule: outcome, Duration: now.Sub(a.began), Err: err})
 
-	w.mu.Lock()
-	delete(w.running, a)
-	w.mu.Unlock()
+	w.vacate(a)
 	nudge(w.freed)
 }
 
@@ -140,7 +133,8 @@ func (w *workers) ending(job Job, err error) (backend.Ending, string) {
 		e.State = StateDone
 		return e, outcomeDone
 	}
-	if e.Free = errors.Is(err, errShutdown) || errors.Is(err, errLeaseLost); e.Free {
+	if errors.Is(err, errShutdown) || errors.Is(err, errLeaseLost) {
+		e.Free = true
 		return e, outcomeHandedBack
 	}
 	text := fmt.Sprint(err)                                                                  // which survives an Error method that panics
@@ -166,5 +160,5 @@ func waitingMends(rej *scupper.Rejection) bool {
 		return false
 	}
 	// Not rej.Status: a transport makes that 503 whatever the reason.
-	return rej.RetryAfter > 0 || rej.Reason.Status() != http.StatusTooManyRequests
+	return rej.RetryAfter > 0 || rej.Reason.Status() == http.StatusServiceUnavailable
 }

@@ -31,7 +31,8 @@ type Config struct {
 	// [keyfunc.Peer]; behind authentication, use the verified identity.
 	Key keyfunc.Func
 
-	// Tenant says whose MaxPerTenant a request counts against. Nil means Key.
+	// Tenant says whose share of the queue a request counts against. Nil means Key or,
+	// if that is nil too, the client that the program or a guard further out has named.
 	Tenant keyfunc.Func
 
 	// Payload makes a job's payload from a request. Its error becomes a 400, and its
@@ -41,26 +42,30 @@ type Config struct {
 	// MaxPayload caps a payload's bytes. Zero means 64 KiB, and the most is 1 MiB.
 	MaxPayload int
 
-	// MaxDepth caps the jobs waiting or running. Zero means 10,000.
+	// MaxDepth is how many jobs may be waiting or running. Beyond it, and up to twice
+	// as many, only tenants with less than an equal share are admitted. Zero means 10,000.
 	MaxDepth int
 
-	// MaxAge refuses new jobs while the next to run has waited longer. Zero means 15
-	// minutes.
+	// MaxAge refuses a tenant's new jobs while its next to run has waited longer, and
+	// everyone's while a tenant has waited longer for its turn. Zero means 15 minutes.
 	MaxAge time.Duration
 
-	// MaxPerTenant caps each tenant's jobs waiting or running. Zero means no cap.
+	// MaxPerTenant caps each tenant's jobs waiting or running. Zero means no cap
+	// but its share of MaxDepth.
 	MaxPerTenant int
 
 	// MaxDead refuses new jobs while there are so many dead letters, since none is
-	// ever dropped. Zero means 10,000.
+	// ever dropped. Tenants with less than an equal share of them are still admitted.
+	// Zero means 10,000.
 	MaxDead int
 
-	// Retention is how long a job that is done can be looked up or repeated, if it is
-	// among the last MaxDone. Zero means 24 hours and 100,000.
+	// Retention is how long a job that is done can be looked up or repeated. Beyond
+	// MaxDone the oldest are forgotten, except of tenants that have few. Zero means 24 hours and 100,000.
 	Retention time.Duration
 	MaxDone   int
 
-	// MaxConcurrent caps the jobs that one Run has in progress. Zero means 4.
+	// MaxConcurrent caps the jobs that one Run has in progress. Zero means 4, and
+	// up to 4 more for other tenants while one tenant's slow jobs hold those.
 	MaxConcurrent int
 
 	// Rate caps the jobs that one Run starts in a second. Zero means no cap.
@@ -117,9 +122,6 @@ func (c Config) withDefaults() (Config, error) {
 	c.AttemptTimeout, c.LeaseTTL, c.Grace = cmp.Or(c.AttemptTimeout, 30*time.Minute), cmp.Or(c.LeaseTTL, 30*time.Second), cmp.Or(c.Grace, 10*time.Second)
 	if c.Key == nil {
 		c.Key = keyfunc.Peer()
-	}
-	if c.Tenant == nil {
-		c.Tenant = c.Key
 	}
 	return c, nil
 }

@@ -3,7 +3,8 @@
 // no workflows.
 //
 // A [Queue] refuses work that it has no room for, and never drops work that it has
-// accepted: each job runs at least once, and ends done or as a dead letter. Its
+// accepted: each job runs at least once, and ends done or as a dead letter. Tenants
+// take turns, and one that floods, fails or hangs is the one that waits. A queue's
 // [Backend] is [NewMemory] for one process, or package redisqueue; package backend
 // is for writing another.
 package queue

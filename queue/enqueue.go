@@ -6,9 +6,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/digest"
 	"github.com/scupper-go/scupper/queue/backend"
 )
@@ -17,12 +19,12 @@ import (
 type Work struct {
 	Payload []byte
 
-	// Key is who is submitting, and Tenant whose MaxPerTenant it counts against. An empty
-	// Tenant means Key.
+	// Key is who is submitting, and Tenant whose share it counts against. An empty
+	// Tenant means Key or, if that is empty too, the client of Enqueue's context.
 	Key, Tenant string
 
-	// IdempotencyKey, if not empty, makes a repeat from the same Key return the first
-	// job's ID, whatever its payload.
+	// IdempotencyKey, if not empty, makes a repeat from the same Key and tenant return
+	// the first job's ID. With another payload it is refused, with [scupper.ReasonKeyReused].
 	IdempotencyKey string
 }
 
@@ -36,19 +38,22 @@ const idLength = 26
 // *[scupper.Rejection]. If the backend fails, the job may or may not have been added:
 // submit it again with the same IdempotencyKey.
 func (q *Queue) Enqueue(ctx context.Context, work Work) (id string, err error) {
+	return q.enqueue(ctx, work, false)
+}
+
+// enqueue adds a job. If byAddress is set, work.Key is an address that several users may share.
+func (q *Queue) enqueue(ctx context.Context, work Work, byAddress bool) (id string, err error) {
 	c := &q.config
 	if len(work.Payload) > c.MaxPayload {
 		return "", fmt.Errorf("%w: %d bytes, over %d", ErrTooLarge, len(work.Payload), c.MaxPayload)
 	}
 	s := backend.Submission{
 		ID: rand.Text()[:idLength], Owner: digest.Of(work.Key), Payload: work.Payload,
-		MaxDepth: c.MaxDepth, MaxPerTenant: c.MaxPerTenant, MaxDead: c.MaxDead, MaxAge: c.MaxAge,
+		MaxDepth: c.MaxDepth, MaxPerTenant: cmp.Or(c.MaxPerTenant, math.MaxInt32), MaxDead: c.MaxDead, MaxAge: c.MaxAge,
 	}
-	if c.MaxPerTenant > 0 {
-		s.Tenant = digest.Of(cmp.Or(work.Tenant, work.Key))
-	}
+	s.Tenant = cmp.Or(tenantOf(ctx, work), s.Owner)
 	if work.IdempotencyKey != "" {
-		s.Token = digest.Of(s.Owner + work.IdempotencyKey)
+		setTokens(&s, work.IdempotencyKey, byAddress)
 	}
 	admission, err := c.Backend.Add(ctx, s)
 	if err != nil {
@@ -66,4 +71,35 @@ func (q *Queue) Enqueue(ctx context.Context, work Work) (id string, err error) {
 	rej := q.rejection(admission, perSecond)
 	q.base.Emit(scupper.Event{Kind: scupper.EventRefused, Reason: rej.Reason, Rule: rej.Rule, Key: work.Key, Duration: rej.RetryAfter})
 	return "", rej
+}
+
+// jobTenantKey finds, in a job's context, the hash of its tenant.
+type jobTenantKey struct{}
+
+// tenantOf returns the hash of work's tenant, or "" if that is its Key.
+func tenantOf(ctx context.Context, work Work) string {
+	tenant := work.Tenant
+	if tenant == "" && work.Key == "" {
+		tenant = client.From(ctx)
+		if parent, _ := ctx.Value(jobTenantKey{}).(string); parent == tenant {
+			return parent // a job that adds a job has a hash for its client already
+		}
+	}
+	if tenant == "" {
+		return ""
+	}
+	return digest.Of(tenant)
+}
+
+// setTokens makes an idempotency key its sender's own.
+func setTokens(s *backend.Submission, key string, byAddress bool) {
+	s.Fingerprint = digest.Of(string(s.Payload))
+	scope := s.Owner + key
+	if byAddress { // users behind one address may choose the same key
+		scope += " " + s.Fingerprint
+	}
+	s.Token = digest.Of(scope)
+	if s.Tenant != s.Owner {
+		s.FormerToken, s.Token = s.Token, digest.Of(s.Tenant+" "+s.Owner+key)
+	}
 }

@@ -19,11 +19,12 @@ import (
 
 // SubmitHandler turns each request into a job, and answers 202 with a Location of
 // statusPath and the job's ID. A full queue or a failing backend answers 503, a tenant at
-// its cap 429, and a payload that is too large 413. It honours Idempotency-Key.
+// its cap 429, and a payload that is too large 413. It honours Idempotency-Key, and answers
+// 422 to one that is reused with another payload.
 func (q *Queue) SubmitHandler(statusPath string) http.Handler {
 	statusPath = strings.TrimSuffix(statusPath, "/") + "/"
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		work := Work{Key: q.config.Key(r), Tenant: q.config.Tenant(r), IdempotencyKey: strings.Trim(r.Header.Get("Idempotency-Key"), `" `)}
+		work := Work{Key: q.config.Key(r), Tenant: q.tenant(w, r), IdempotencyKey: strings.Trim(r.Header.Get("Idempotency-Key"), `" `)}
 		if reason := unidentified(work); reason != 0 {
 			q.base.Emit(scupper.Event{Kind: scupper.EventRefused, Reason: reason, Route: guard.Route(nil, w, r)})
 			q.base.Refuse(w, r, &scupper.Rejection{Guard: q.base.Name, Reason: reason, Status: reason.Status()})
@@ -39,11 +40,8 @@ func (q *Queue) SubmitHandler(statusPath string) http.Handler {
 			http.Error(w, err.Error(), status)
 			return
 		}
-		if q.byAddress && work.IdempotencyKey != "" { // users behind one address may choose the same
-			work.IdempotencyKey += " " + digest.Of(string(work.Payload))
-		}
 		// Seen through even if the client leaves, so that the answer is true.
-		id, err := q.Enqueue(context.WithoutCancel(r.Context()), work)
+		id, err := q.enqueue(context.WithoutCancel(r.Context()), work, q.byAddress)
 		if err != nil {
 			q.refuse(w, r, err)
 			return
@@ -51,6 +49,30 @@ func (q *Queue) SubmitHandler(statusPath string) http.Handler {
 		w.Header().Set("Location", statusPath+id)
 		writeStatus(w, http.StatusAccepted, status{ID: id})
 	})
+}
+
+// tenant returns whose share r counts against, or "" if that is its Key's.
+func (q *Queue) tenant(w http.ResponseWriter, r *http.Request) string {
+	switch {
+	case q.config.Tenant != nil:
+		return q.config.Tenant(r)
+	case q.byAddress:
+		return guard.NamedClient(w, r)
+	}
+	return ""
+}
+
+// foreign reports whether job, although from r's address, was submitted for another client than r's.
+func (q *Queue) foreign(w http.ResponseWriter, r *http.Request, job Job) bool {
+	if !q.byAddress || job.Tenant == "" || job.Tenant == job.Owner {
+		return false
+	}
+	tenant := q.tenant(w, r)
+	if tenant == "" {
+		return false
+	}
+	hash := digest.Of(tenant)
+	return hash != job.Tenant && hash != job.Owner
 }
 
 // unidentified returns why work cannot be put down to one sender, or zero. Everyone
@@ -107,7 +129,7 @@ func (q *Queue) StatusHandler() http.Handler {
 		key := q.config.Key(r)
 		job, err := q.Status(r.Context(), key, strings.ToUpper(path.Base(r.URL.Path)))
 		switch {
-		case errors.Is(err, ErrNotFound) || !known(key):
+		case errors.Is(err, ErrNotFound) || !known(key) || q.foreign(w, r, job):
 			w.Header().Set("Cache-Control", "no-store")
 			http.NotFound(w, r)
 		case err != nil:

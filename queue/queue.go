@@ -20,6 +20,7 @@ type Queue struct {
 	added  chan struct{} // tells this process's workers not to wait for their next poll
 
 	byAddress bool // there is no Config.Key
+	spare     bool // there is no Config.MaxConcurrent, so a Run has spare places
 }
 
 // New returns a queue, or an error that names the bad field.
@@ -28,11 +29,14 @@ func New(config Config) (*Queue, error) {
 	if err != nil {
 		return nil, fmt.Errorf("queue: %w", err)
 	}
-	byAddress := config.Key == nil
+	byAddress, spare := config.Key == nil, config.MaxConcurrent == 0
 	if config, err = config.withDefaults(); err != nil {
 		return nil, fmt.Errorf("queue: Config.%w", err)
 	}
-	return &Queue{base: base, config: config, outage: guard.NewOutage(base, nil, 0), added: make(chan struct{}, 1), byAddress: byAddress}, nil
+	return &Queue{
+		base: base, config: config, outage: guard.NewOutage(base, nil, 0), added: make(chan struct{}, 1),
+		byAddress: byAddress, spare: spare,
+	}, nil
 }
 
 // Name returns the queue's name.

@@ -16,6 +16,8 @@ func (q *Queue) rejection(a backend.Admission, perSecond float64) *scupper.Rejec
 	rej := &scupper.Rejection{Guard: q.base.Name, Reason: scupper.ReasonQueueFull, Status: http.StatusServiceUnavailable, RetryAfter: unknownWait}
 	var ahead float64 // the jobs that must end first
 	switch depth := float64(a.Depth); a.Refused {
+	case backend.BoundToken:
+		return &scupper.Rejection{Guard: q.base.Name, Reason: scupper.ReasonKeyReused, Status: http.StatusUnprocessableEntity}
 	case backend.BoundPerTenant: // the first of its jobs is about this far from the front
 		rej.Rule, rej.Reason, rej.Status = "tenant", scupper.ReasonTooManyJobs, http.StatusTooManyRequests
 		ahead = depth / float64(q.config.MaxPerTenant+1)

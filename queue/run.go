@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/scupper-go/scupper/queue/backend"
 )
 
 const (
@@ -31,12 +33,14 @@ const (
 //
 // A job may run more than once, so work must be safe to repeat. If it returns an error
 // the job is retried, unless the error is [Permanent]. If it returns a
-// *[scupper.Rejection] that waiting can mend, the attempt is not counted and Run pauses.
+// *[scupper.Rejection] that waiting can mend, the attempt is not counted and the job's
+// tenant pauses. The client of a job's context, as for [scupper.WithClient], is the hash of its tenant.
 func (q *Queue) Run(ctx context.Context, work func(context.Context, Job) error) {
 	w := &workers{
 		Queue: q, work: work, freed: make(chan struct{}, 1),
-		running: map[*attempt]struct{}{}, throttle: throttle{effort: 1, began: time.Now()},
+		running: map[*attempt]struct{}{}, tenants: map[string]*tenant{}, throttle: newThrottle(time.Now()),
 	}
+	w.fair, _ = q.config.Backend.(backend.Fair)
 	if perSecond := q.config.Rate; perSecond > 0 {
 		w.pacer = rate.NewLimiter(rate.Limit(perSecond), int(min(max(2, perSecond*rateBurst.Seconds()), math.MaxInt32)))
 		w.pacer.AllowN(time.Now(), w.pacer.Burst()-1)
@@ -59,70 +63,61 @@ type workers struct {
 	*Queue
 	work  func(context.Context, Job) error
 	alive context.Context
+	fair  backend.Fair // nil if the backend cannot tell tenants apart
 	pacer *rate.Limiter
 	freed chan struct{}
 
-	mu          sync.Mutex
-	running     map[*attempt]struct{}
-	abandoned   int // goroutines still stuck in jobs that were given up on
-	throttle    throttle
-	pausedUntil time.Time
-	leases      leaseClock
+	mu       sync.Mutex
+	running  map[*attempt]struct{}
+	tenants  map[string]*tenant // those with anything running, stuck or paused
+	suspect  *attempt           // the one that is running, if any
+	throttle throttle
+	leases   leaseClock
 }
 
 // fetch starts as many jobs as can start now, so that none sits in this process while
 // another could run it. If none can, it waits.
 func (w *workers) fetch(ctx context.Context) {
-	n, wait := w.room()
-	if n == 0 {
-		await(ctx, wait, w.freed)
+	p := w.plan(time.Now())
+	if p.n == 0 {
+		await(ctx, p.wait, w.freed, nil)
 		return
 	}
-	jobs, err := w.config.Backend.Take(w.alive, n, w.lease(), w.config.Attempts)
+	jobs, err := w.take(p)
 	w.note(err)
+	cleared := w.quarantine(jobs)
 	if w.pacer != nil {
-		w.pacer.ReserveN(time.Now(), len(jobs))
+		w.pacer.ReserveN(time.Now(), len(cleared))
 	}
-	for _, job := range jobs {
+	for _, job := range cleared {
 		w.start(job)
 	}
-	if err != nil {
-		await(ctx, pollInterval, nil)
-	} else if len(jobs) == 0 {
-		await(ctx, pollInterval, w.added)
+	switch {
+	case err != nil:
+		await(ctx, pollInterval, nil, nil)
+	case len(jobs) > 0:
+	case p.holdsBack():
+		await(ctx, min(p.wait, pollInterval), w.added, w.freed)
+	default:
+		await(ctx, pollInterval, w.added, nil)
 	}
 }
 
-// room returns how many jobs may start, or else how long to wait at most.
-func (w *workers) room() (n int, wait time.Duration) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if wait = time.Until(w.pausedUntil); wait > 0 {
-		return 0, wait
+func (w *workers) take(p plan) ([]Job, error) {
+	if w.fair == nil {
+		return w.config.Backend.Take(w.alive, p.n, w.lease(), w.config.Attempts)
 	}
-	// Stuck goroutines take up places once there are more than the concurrency, and
-	// more than one job can leave on its way to the dead letters.
-	most := min(w.config.MaxConcurrent, math.MaxInt32)
-	stuck := max(0, w.abandoned-max(most, w.config.Attempts))
-	n = min(int(math.Ceil(w.throttle.effort*float64(most))), most-stuck) - len(w.running)
-	if n = min(n, maxBatch); n <= 0 {
-		return 0, time.Second
-	}
-	if w.pacer == nil {
-		return n, 0
-	}
-	perSecond := w.throttle.effort * w.config.Rate
-	w.pacer.SetLimit(rate.Limit(perSecond))
-	tokens := w.pacer.Tokens()
-	return max(0, min(n, int(tokens))), time.Duration(min((1-tokens)/perSecond, 1)*float64(time.Second)) + 1
+	return w.fair.TakeFairly(w.alive, backend.Request{N: p.n, Lease: w.lease(), Attempts: w.config.Attempts, Limits: p.limits})
 }
 
-func await(ctx context.Context, d time.Duration, signal <-chan struct{}) {
+// await returns after d, or sooner at either signal or the end of ctx.
+func await(ctx context.Context, d time.Duration, signal, other <-chan struct{}) {
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
 	case <-timer.C:
 	case <-signal:
+	case <-other:
 	case <-ctx.Done():
 	}
 }
@@ -154,7 +149,7 @@ func (w *workers) attempts() []*attempt {
 func (w *workers) shutDown() {
 	drained := func(patience time.Duration) {
 		for giveUp := time.Now().Add(patience); len(w.attempts()) > 0 && time.Until(giveUp) > 0; {
-			await(w.alive, time.Until(giveUp), w.freed)
+			await(w.alive, time.Until(giveUp), w.freed, nil)
 		}
 	}
 	drained(w.config.Grace)

@@ -11,8 +11,8 @@ type Backend interface {
 	// Add stores a job, unless it repeats one or a bound is reached.
 	Add(ctx context.Context, s Submission) (Admission, error)
 
-	// Take starts up to n jobs, oldest first, and counts an attempt for each. First
-	// it requeues any not extended for lease, or kills those that have had attempts.
+	// Take starts up to n jobs, each tenant's oldest first, and counts an attempt for each.
+	// First it requeues any not extended for lease, or kills those that have had attempts.
 	Take(ctx context.Context, n int, lease time.Duration, attempts int) ([]Job, error)
 
 	// Extend renews the leases of running jobs, and returns the IDs of those that
@@ -51,6 +51,9 @@ type Job struct {
 	// Owner is the hash of the submitter's key.
 	Owner string
 
+	// Tenant is the hash of the key of whom the job is for. Only a [Fair] backend need keep it.
+	Tenant string
+
 	// Delivery tells this run of the job from every other.
 	Delivery int
 }
@@ -74,8 +77,14 @@ type Submission struct {
 	ID, Owner string
 	Payload   []byte
 
-	Tenant string // whose MaxPerTenant it counts against; empty for nobody's
+	Tenant string // whose share and MaxPerTenant it counts against; empty for nobody's
 	Token  string // the same for repeats of a submission; empty for none
+
+	// Fingerprint is the hash of the payload, if there is a Token.
+	Fingerprint string
+
+	// FormerToken, if not empty, is the Token of a first job that was stored with no Fingerprint.
+	FormerToken string
 
 	MaxDepth, MaxPerTenant, MaxDead int
 	MaxAge                          time.Duration
@@ -86,9 +95,9 @@ type Admission struct {
 	ID      string // of the job stored or repeated; empty if refused
 	Refused Bound
 
-	Depth    int // with this job, if it was stored
-	Oldest   time.Duration
-	Finished uint64 // jobs that have ever ended, done or dead
+	Depth    int           // with this job, if it was stored
+	Oldest   time.Duration // the wait that was compared with MaxAge
+	Finished uint64        // jobs that have ever ended, done or dead
 }
 
 // Bound is a reason to refuse a job.
@@ -100,6 +109,9 @@ const (
 	BoundDepth                      // the queue has MaxDepth jobs waiting or running
 	BoundAge                        // the next job to run has waited longer than MaxAge
 	BoundDead                       // there are MaxDead dead letters
+
+	// BoundToken takes the place of a repeat whose Fingerprint is not the first job's.
+	BoundToken
 )
 
 // Ending is how an attempt ended.
@@ -124,6 +136,6 @@ type Stats struct {
 	Running int
 	Dead    int
 
-	// Oldest is how long the next job to run has been ready to.
+	// Oldest is the longest that a waiting job has been ready to run.
 	Oldest time.Duration
 }

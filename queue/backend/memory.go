@@ -11,29 +11,34 @@ import (
 
 // Memory is a [Backend] for one process. Its jobs are lost when that ends.
 type Memory struct {
-	mu      sync.Mutex
-	jobs    map[string]*record
-	tokens  map[string]string // to a job's ID
-	tenants map[string]int
+	mu     sync.Mutex
+	jobs   map[string]*record
+	tokens map[string]string // to a job's ID
 
-	ready, dead, done []*record // oldest first
-	delayed           []*record // latest first
-	running           map[string]*record
+	ready      turns
+	dead, done []*record // oldest first
+	delayed    []*record // latest first
+	running    map[string]*record
+
+	liveShares, deadShares, doneShares shares // live jobs are waiting or running
 
 	finished uint64
 }
 
 type record struct {
 	Job
-	tenant, token string
-	at            time.Time // when it is or was ready, last extended, or done
+	token, fingerprint string
+	at                 time.Time // when it is or was ready, last extended, or done
 }
 
-var _ Backend = (*Memory)(nil)
+var (
+	_ Backend = (*Memory)(nil)
+	_ Fair    = (*Memory)(nil)
+)
 
 // NewMemory returns an empty backend.
 func NewMemory() *Memory {
-	return &Memory{jobs: map[string]*record{}, tokens: map[string]string{}, tenants: map[string]int{}, running: map[string]*record{}}
+	return &Memory{jobs: map[string]*record{}, tokens: map[string]string{}, running: map[string]*record{}}
 }
 
 // pop removes the first of a list, without moving the rest.
@@ -43,62 +48,65 @@ func pop(list *[]*record) *record {
 	return r
 }
 
-func (m *Memory) stats() Stats {
-	c := Stats{Depth: len(m.ready) + len(m.delayed) + len(m.running), Running: len(m.running), Dead: len(m.dead)}
-	if len(m.ready) > 0 {
-		c.Oldest = time.Since(m.ready[0].at)
-	} else if len(m.delayed) > 0 {
-		c.Oldest = max(0, time.Since(m.delayed[len(m.delayed)-1].at))
+// waited returns how long a tenant's jobs wait now, or for no tenant the longest that anyone's do.
+func (m *Memory) waited(tenant string) time.Duration {
+	if since := m.ready.since(tenant); !since.IsZero() {
+		return time.Since(since)
 	}
-	return c
+	if len(m.delayed) > 0 {
+		return max(0, time.Since(m.delayed[len(m.delayed)-1].at))
+	}
+	return 0
 }
 
 // Stats implements [Backend].
 func (m *Memory) Stats(context.Context) (Stats, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.stats(), nil
+	return Stats{Depth: m.liveShares.total, Running: len(m.running), Dead: len(m.dead), Oldest: m.waited("")}, nil
 }
 
 // Add implements [Backend].
 func (m *Memory) Add(_ context.Context, s Submission) (Admission, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	c := m.stats()
-	a := Admission{Depth: c.Depth, Oldest: c.Oldest, Finished: m.finished}
+	a := Admission{Depth: m.liveShares.total, Oldest: m.waited(s.Tenant), Finished: m.finished}
 	switch first := m.find(m.tokens[s.Token]); {
+	case first != nil && s.Fingerprint != "" && s.Fingerprint != first.fingerprint:
+		a.Refused = BoundToken
 	case first != nil:
 		a.ID = first.ID
-	case s.Tenant != "" && m.tenants[s.Tenant] >= s.MaxPerTenant:
+	case s.Tenant != "" && m.liveShares.held[s.Tenant] >= s.MaxPerTenant:
 		a.Refused = BoundPerTenant
-	case c.Depth >= s.MaxDepth:
+	case !m.liveShares.admits(s.Tenant, s.MaxDepth, 0):
 		a.Refused = BoundDepth
-	case c.Oldest > s.MaxAge:
+	case a.Oldest > s.MaxAge:
 		a.Refused = BoundAge
-	case c.Dead >= s.MaxDead:
+	case !m.deadShares.admits(s.Tenant, s.MaxDead, s.MaxDepth):
 		a.Refused = BoundDead
 	default:
-		r := &record{Job: Job{ID: s.ID, Payload: bytes.Clone(s.Payload), Owner: s.Owner, Created: time.Now()}, tenant: s.Tenant, token: s.Token}
-		if a.ID, m.jobs[s.ID] = s.ID, r; s.Token != "" {
-			m.tokens[s.Token] = s.ID
-		}
-		m.count(r, 1)
-		m.enqueue(r, 0)
+		m.store(s)
+		a.ID = s.ID
 		a.Depth++
 	}
 	return a, nil
 }
 
-func (m *Memory) count(r *record, n int) {
-	if m.tenants[r.tenant] += n; m.tenants[r.tenant] == 0 {
-		delete(m.tenants, r.tenant)
+func (m *Memory) store(s Submission) {
+	job := Job{ID: s.ID, Payload: bytes.Clone(s.Payload), Owner: s.Owner, Tenant: s.Tenant, Created: time.Now()}
+	r := &record{Job: job, token: s.Token, fingerprint: s.Fingerprint}
+	m.jobs[s.ID] = r
+	if s.Token != "" {
+		m.tokens[s.Token] = s.ID
 	}
+	m.liveShares.add(r.Tenant, 1)
+	m.enqueue(r, 0)
 }
 
 func (m *Memory) enqueue(r *record, delay time.Duration) {
 	r.State, r.at = StateWaiting, time.Now().Add(delay)
 	if delay <= 0 {
-		m.ready = append(m.ready, r)
+		m.ready.push(r)
 		return
 	}
 	i, _ := slices.BinarySearchFunc(m.delayed, r, func(a, b *record) int { return b.at.Compare(a.at) })
@@ -106,16 +114,25 @@ func (m *Memory) enqueue(r *record, delay time.Duration) {
 }
 
 // Take implements [Backend].
-func (m *Memory) Take(_ context.Context, n int, lease time.Duration, attempts int) (jobs []Job, _ error) {
+func (m *Memory) Take(_ context.Context, n int, lease time.Duration, attempts int) ([]Job, error) {
+	return m.take(Request{N: n, Lease: lease, Attempts: attempts}, false), nil
+}
+
+// TakeFairly implements [Fair].
+func (m *Memory) TakeFairly(_ context.Context, request Request) ([]Job, error) {
+	return m.take(request, true), nil
+}
+
+func (m *Memory) take(request Request, spareFirstLoss bool) (jobs []Job) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := time.Now()
 	for _, r := range m.running {
-		if now.Sub(r.at) < lease {
+		if now.Sub(r.at) < request.Lease {
 			continue
 		}
 		e := Ending{State: StateWaiting, Error: WorkerLost}
-		if r.Attempts >= attempts {
+		if r.Attempts >= request.Attempts && (r.LastError == WorkerLost || !spareFirstLoss) {
 			e.State = StateDead
 		}
 		m.finish(r, e)
@@ -124,14 +141,13 @@ func (m *Memory) Take(_ context.Context, n int, lease time.Duration, attempts in
 		m.enqueue(m.delayed[last], 0)
 		m.delayed = slices.Delete(m.delayed, last, last+1)
 	}
-	for len(jobs) < n && len(m.ready) > 0 {
-		r := pop(&m.ready)
+	for _, r := range m.ready.take(request.N, request.Limits, now) {
 		r.State, r.at, m.running[r.ID] = StateRunning, now, r
 		r.Attempts++
 		r.Delivery++
 		jobs = append(jobs, r.withPayload())
 	}
-	return jobs, nil
+	return jobs
 }
 
 func (r *record) withPayload() Job {
@@ -166,7 +182,8 @@ func (m *Memory) Finish(_ context.Context, e Ending) error {
 
 func (m *Memory) finish(r *record, e Ending) {
 	delete(m.running, r.ID)
-	if r.State, r.LastError = e.State, cmp.Or(e.Error, r.LastError); e.Free {
+	r.State, r.LastError = e.State, cmp.Or(e.Error, r.LastError)
+	if e.Free {
 		r.Attempts--
 	}
 	if e.State == StateWaiting {
@@ -174,18 +191,33 @@ func (m *Memory) finish(r *record, e Ending) {
 		return
 	}
 	m.finished++
-	if m.count(r, -1); e.State == StateDead {
+	m.liveShares.add(r.Tenant, -1)
+	if e.State == StateDead {
 		m.dead = append(m.dead, r)
+		m.deadShares.add(r.Tenant, 1)
 		return
 	}
 	r.Payload, r.at, m.done = nil, time.Now().Add(e.Retention), append(m.done, r)
-	for len(m.done) > 0 && (len(m.done) > e.MaxDone || m.find(m.done[0].ID) == nil) {
-		m.forget(pop(&m.done))
+	m.doneShares.add(r.Tenant, 1)
+	m.trimDone(e.MaxDone)
+}
+
+// trimDone forgets the oldest jobs that are done, but passes over tenants that have few.
+func (m *Memory) trimDone(maxDone int) {
+	for len(m.done) > 0 && (len(m.done) > maxDone || m.find(m.done[0].ID) == nil) {
+		r := pop(&m.done)
+		if m.find(r.ID) != nil && m.doneShares.modest(r.Tenant, maxDone) {
+			m.done = append(m.done, r)
+			continue
+		}
+		m.doneShares.add(r.Tenant, -1)
+		m.forget(r)
 	}
 }
 
 func (m *Memory) forget(r *record) {
-	if delete(m.jobs, r.ID); m.tokens[r.token] == r.ID {
+	delete(m.jobs, r.ID)
+	if m.tokens[r.token] == r.ID {
 		delete(m.tokens, r.token)
 	}
 }
@@ -222,11 +254,11 @@ func (m *Memory) Dead(_ context.Context, skip, n int) (jobs []Job, _ error) {
 // Redrive implements [Backend].
 func (m *Memory) Redrive(_ context.Context, ids []string, maxDepth int) (int, error) {
 	return m.exhume(ids, func(r *record) bool {
-		if m.stats().Depth >= maxDepth {
+		if !m.liveShares.admits(r.Tenant, maxDepth, 0) {
 			return false
 		}
 		r.Attempts = 0
-		m.count(r, 1)
+		m.liveShares.add(r.Tenant, 1)
 		m.enqueue(r, 0)
 		return true
 	}), nil
@@ -246,6 +278,7 @@ func (m *Memory) exhume(ids []string, take func(*record) bool) (taken int) {
 	defer m.mu.Unlock()
 	for _, id := range ids {
 		if r := m.jobs[id]; r != nil && r.State == StateDead && take(r) {
+			m.deadShares.add(r.Tenant, -1)
 			taken++
 		}
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 // Run runs the suite. It calls open for each test, which needs an empty backend. The
-// suite runs on the backend's real clock.
+// suite runs on the backend's real clock. It also checks [backend.Fair], if the backend has it.
 func Run(t *testing.T, open func(*testing.T) backend.Backend) {
 	tests := map[string]func(rig){
 		"jobs go in order and whole": order, "bounds": bounds, "repeats": repeats, "retries": retries, "leases": leases,
@@ -23,6 +23,16 @@ func Run(t *testing.T, open func(*testing.T) backend.Backend) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(tests)) {
 		t.Run(name, func(t *testing.T) { tests[name](rig{t, open(t)}) })
+	}
+	for _, name := range slices.Sorted(maps.Keys(fairTests)) {
+		t.Run(name, func(t *testing.T) {
+			b := open(t)
+			fair, ok := b.(backend.Fair)
+			if !ok {
+				t.Skip("the backend does not implement backend.Fair")
+			}
+			fairTests[name](fairRig{rig{t, b}, fair})
+		})
 	}
 }
 

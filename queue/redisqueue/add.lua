@@ -1,44 +1,70 @@
 -- Adds a run of submissions.
 --
 -- ARGV     the payloads that are not empty, and last, for each submission: the payload's
---          length, MaxDepth, MaxPerTenant, MaxDead, MaxAge; ID, owner, tenant, token
+--          length, MaxDepth, MaxPerTenant, MaxDead, MaxAge; ID, owner, tenant, token,
+--          former token, fingerprint
 -- Returns  for each: the bound that refused it, or 0; depth, oldest, finished; the job's ID
-ensure_group()
 local input, position, payloads, output = ARGV[#ARGV], 1, 0, {}
-local held, age, dead_letters = depth(), oldest(), call('ZCARD', dead)
-local finished = call('HGET', tally, 'finished') or 0
+local ages, dead_letters, finished = {}, call('ZCARD', dead), get(tally, 'finished')
+
+local function by_token(token)
+  local id = token ~= '' and call('HGET', jobs, 't' .. token)
+  return id and load(id)
+end
+
+-- Returns the job from format 1 that a submission repeats. Its token says nothing of the tenant.
+local function by_former_token(token, tenant)
+  local job = by_token(token)
+  return job and job.fingerprint == '' and (job.tenant == tenant or job.tenant == job.owner) and job
+end
+
+-- A job from format 1 has no fingerprint, but has its payload until it is done.
+local function differs(first, fingerprint, payload)
+  if first.fingerprint ~= '' then
+    return first.fingerprint ~= fingerprint
+  end
+  return first.state ~= 'd' and call('HGET', jobs, 'p' .. first.id) ~= payload
+end
 
 while position <= #input do
-  local length, max_depth, max_per_tenant, max_dead, max_age, id, owner, tenant, token
-  length, max_depth, max_per_tenant, max_dead, max_age, id, owner, tenant, token, position =
-    struct.unpack('<dddddI4c0I4c0I4c0I4c0', input, position)
+  local length, max_depth, max_per_tenant, max_dead, max_age, id, owner, tenant, token, former_token, fingerprint
+  length, max_depth, max_per_tenant, max_dead, max_age, id, owner, tenant, token, former_token, fingerprint, position =
+    struct.unpack('<dddddI4c0I4c0I4c0I4c0I4c0I4c0', input, position)
   local payload = ''
   if length > 0 then
     payloads = payloads + 1
     payload = ARGV[payloads]
   end
+  local age = ages[tenant] or waited(tenant)
+  ages[tenant] = age
 
-  local refused, first = 0, token ~= '' and call('HGET', jobs, 't' .. token)
-  if first and load(first) then
-    id = first
-  elseif tenant ~= '' and tonumber(call('HGET', tally, 's' .. tenant) or 0) >= max_per_tenant then
+  local refused, depth = 0, get(tally, 'depth')
+  local first = token ~= '' and (by_token(token) or by_former_token(former_token, tenant))
+  if first and fingerprint ~= '' and differs(first, fingerprint, payload) then
+    refused = 5
+  elseif first then
+    id = first.id
+  elseif tenant ~= '' and get(live_shares, tenant) >= max_per_tenant then
     refused = 1
-  elseif held >= max_depth then
+  elseif not admits(live_shares, tenant, depth, max_depth, 0) then
     refused = 2
   elseif age > max_age then
     refused = 3
-  elseif dead_letters >= max_dead then
+  elseif not admits(dead_shares, tenant, dead_letters, max_dead, max_depth) then
     refused = 4
   else
-    local job = {id = id, state = 'w', attempts = 0, delivery = 0, created = now, expires = 0, entry = '', owner = owner, tenant = tenant, token = token, error = ''}
+    local job = {
+      id = id, state = 'w', attempts = 0, delivery = 0, created = now, expires = 0,
+      fingerprint = fingerprint, owner = owner, tenant = tenant, token = token, error = '',
+    }
     call('HSET', jobs, 'j' .. id, packed(job), 'p' .. id, payload)
-    call('XADD', stream, '*', 'id', id)
-    count(job, 1)
+    make_ready(job, now)
+    count_live(tenant, 1)
     if token ~= '' then
       call('HSET', jobs, 't' .. token, id)
     end
-    held = held + 1
+    depth = depth + 1
   end
-  output[#output + 1] = struct.pack('<BdddB', refused, held, age, finished, #id) .. id .. string.rep(' ', 32 - #id)
+  output[#output + 1] = struct.pack('<BdddB', refused, depth, age, finished, #id) .. id .. string.rep(' ', 32 - #id)
 end
-return table.concat(output)
+return commit(table.concat(output))

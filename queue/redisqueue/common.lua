@@ -1,28 +1,43 @@
--- What every script of the queue begins with.
-local stream, jobs, delayed, dead, done, tally = unpack(KEYS)
+-- Every script of the queue is this file, shares.lua, turns.lua, migrate.lua and then its own.
+-- This one has the keys and the stored form of a job.
+--
+-- KEYS  the hash of jobs; the same in format 1
 local call = redis.call
-local group, consumer = 'workers', 'any' -- a job's delivery number says whose it is
+local jobs = KEYS[1]
+local prefix = string.sub(jobs, 1, -#'jobs' - 1)
+local running, delayed, dead, done = prefix .. 'running', prefix .. 'delayed', prefix .. 'dead', prefix .. 'done'
 
 local time = call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
--- A job is these fields, packed. The text ones each follow their length.
+-- A script handles about this many jobs or bytes of payload at most, so that none is long.
+local max_jobs, max_bytes = 256, 4194304
+
+-- A job is these fields, packed. The text ones each follow their length. Its state is
+-- 'w' (waiting), 'r' (running), 'd' (done) or 'x' (dead).
 local layout = '<c1I4I4ddI2c0I2c0I2c0I2c0I2c0'
 
-local function load(id)
-  local packed = call('HGET', jobs, 'j' .. id)
-  if not packed then
-    return nil
-  end
-  local job = {id = id}
-  job.state, job.attempts, job.delivery, job.created, job.expires, job.entry, job.owner, job.tenant, job.token, job.error =
-    struct.unpack(layout, packed)
-  return (job.state ~= 'd' or job.expires > now) and job or nil, job
+local function unpacked(id, packed)
+  local state, attempts, delivery, created, expires, fingerprint, owner, tenant, token, failure = struct.unpack(layout, packed)
+  return {
+    id = id, state = state, attempts = attempts, delivery = delivery, created = created, expires = expires,
+    fingerprint = fingerprint, owner = owner, tenant = tenant, token = token, error = failure,
+  }
 end
 
 local function packed(job)
   return struct.pack(layout, job.state, job.attempts, job.delivery, job.created, job.expires,
-    #job.entry, job.entry, #job.owner, job.owner, #job.tenant, job.tenant, #job.token, job.token, #job.error, job.error)
+    #job.fingerprint, job.fingerprint, #job.owner, job.owner, #job.tenant, job.tenant, #job.token, job.token, #job.error, job.error)
+end
+
+-- Returns a job unless it is done and past its retention, and then the job in any case.
+local function load(id)
+  local stored = call('HGET', jobs, 'j' .. id)
+  if not stored then
+    return nil
+  end
+  local job = unpacked(id, stored)
+  return (job.state ~= 'd' or job.expires > now) and job or nil, job
 end
 
 local function save(job)
@@ -36,52 +51,18 @@ local function forget(job)
   end
 end
 
-local function count(job, n)
-  if job.tenant ~= '' and call('HINCRBY', tally, 's' .. job.tenant, n) <= 0 then
-    call('HDEL', tally, 's' .. job.tenant)
-  end
+local function row(job, with_payload)
+  local payload = with_payload and call('HGET', jobs, 'p' .. job.id) or ''
+  return {job.id, job.state, job.attempts, job.delivery, job.created, job.owner, job.error, payload, job.tenant}
 end
 
-local function ensure_group()
-  if call('EXISTS', stream) == 0 then
-    call('XGROUP', 'CREATE', stream, group, '0', 'MKSTREAM')
-  end
+-- Returns the score at an index of a sorted set, or nil.
+local function score_at(key, index)
+  return tonumber(call('ZRANGE', key, index, index, 'WITHSCORES')[2])
 end
 
-local function depth()
-  return call('XLEN', stream) + call('ZCARD', delayed)
+-- A script may write on a full server once it has deleted. The queue must drain then.
+local function allow_writes()
+  call('HDEL', jobs, '')
 end
 
--- The milliseconds for which the next job to run has been ready.
-local function oldest()
-  local entry = call('XRANGE', stream, '(' .. (call('HGET', tally, 'taken') or '0-0'), '+', 'COUNT', 1)[1]
-  local since = entry and string.match(entry[1], '%d+') or call('ZRANGE', delayed, 0, 0, 'WITHSCORES')[2]
-  return since and math.max(0, now - since) or 0
-end
-
--- Ends a running job's attempt, in state 'w' (waiting), 'd' (done) or 'x' (dead).
-local function finish(job, state, delay)
-  call('XACK', stream, group, job.entry)
-  call('XDEL', stream, job.entry)
-  job.state, job.entry = state, ''
-  if state ~= 'w' then
-    count(job, -1)
-    call('HINCRBY', tally, 'finished', 1)
-  end
-  if state == 'x' then -- scored so that it follows every other
-    local last = call('ZRANGE', dead, -1, -1, 'WITHSCORES')[2]
-    call('ZADD', dead, (last or 0) + 1, job.id)
-  elseif state == 'd' then
-    call('HDEL', jobs, 'p' .. job.id)
-    call('RPUSH', done, job.id)
-  elseif delay > 0 then
-    call('ZADD', delayed, now + delay, job.id)
-  else
-    call('XADD', stream, '*', 'id', job.id)
-  end
-  save(job)
-end
-
-local function row(job, payload)
-  return {job.id, job.state, job.attempts, job.delivery, job.created, job.owner, job.error, payload and call('HGET', jobs, 'p' .. job.id) or ''}
-end

@@ -1,4 +1,4 @@
-// Package redisqueue is a [backend.Backend] on Redis Streams, shared by a fleet.
+// Package redisqueue is a [backend.Backend] on Redis, shared by a fleet.
 //
 // It works on any go-redis UniversalClient: standalone, Sentinel or Cluster, where a
 // queue lives in one slot. An accepted job survives what Redis does, so the server

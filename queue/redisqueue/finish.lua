@@ -19,17 +19,24 @@ while position <= #input do
   ended = ended + 1
 end
 
-local excess = call('LLEN', done) - max_done
-for _ = 1, 2 * ended + 16 do -- more than were added, so that a backlog clears
+-- Tenants with under half an equal share are passed over. They hold under half of MaxDone.
+local excess, equal_share = call('LLEN', done) - max_done, nil
+for _ = 1, 4 * ended + 16 do -- enough that a backlog clears
   local id = call('LINDEX', done, 0)
   local live, job = load(id or '')
   if not id or live and excess <= 0 then
     break
   end
   call('LPOP', done)
-  excess = excess - 1
-  if job then
-    forget(job)
+  equal_share = equal_share or live and share(done_shares, job.tenant, max_done)
+  if live and 2 * get(done_shares, job.tenant) < equal_share then
+    call('RPUSH', done, id)
+  else
+    excess = excess - 1
+    if job then
+      add(done_shares, job.tenant, -1)
+      forget(job)
+    end
   end
 end
-return string.rep('.', ended)
+return commit(string.rep('.', ended))

@@ -2,14 +2,14 @@
 local action, output = ARGV[1], {}
 
 if action == 'counts' then
-  local running = call('EXISTS', stream) == 1 and call('XPENDING', stream, group)[1] or 0
-  return {depth(), running, call('ZCARD', dead), oldest()}
+  return {get(tally, 'depth'), call('ZCARD', running), call('ZCARD', dead), waited('')}
 
 elseif action == 'extend' then -- pairs of ID and delivery; returns the IDs lost
+  allow_writes()
   for i = 2, #ARGV, 2 do
     local job = load(ARGV[i])
     if job and job.state == 'r' and job.delivery == tonumber(ARGV[i + 1]) then
-      call('XCLAIM', stream, group, consumer, 0, job.entry, 'JUSTID')
+      call('ZADD', running, now, job.id)
     else
       output[#output + 1] = ARGV[i]
     end
@@ -19,25 +19,32 @@ elseif action == 'find' then -- an ID
   local job = load(ARGV[2])
   output[1] = job and row(job, false)
 
-elseif action == 'dead' then -- the first and last index
-  for i, id in ipairs(call('ZRANGE', dead, ARGV[2], ARGV[3])) do
+elseif action == 'dead' then -- the first index, and how many at most
+  local bytes = 0
+  for i, id in ipairs(call('ZRANGE', dead, ARGV[2], ARGV[2] + math.min(tonumber(ARGV[3]), max_jobs) - 1)) do
     output[i] = row(load(id), true)
+    bytes = bytes + #output[i][8]
+    if bytes >= max_bytes then
+      break
+    end
   end
 
 else -- 'redrive' or 'purge': MaxDepth, then IDs; returns the IDs taken
   for i = 3, #ARGV do
-    if (action == 'purge' or depth() < tonumber(ARGV[2])) and call('ZREM', dead, ARGV[i]) == 1 then
-      local job = load(ARGV[i])
+    local job = load(ARGV[i])
+    if job and job.state == 'x' and (action == 'purge' or admits(live_shares, job.tenant, get(tally, 'depth'), tonumber(ARGV[2]), 0)) then
+      call('ZREM', dead, job.id)
+      add(dead_shares, job.tenant, -1)
       if action == 'purge' then
         forget(job)
       else
         job.state, job.attempts = 'w', 0
         save(job)
-        count(job, 1)
-        call('XADD', stream, '*', 'id', job.id)
+        count_live(job.tenant, 1)
+        make_ready(job, now)
       end
       output[#output + 1] = job.id
     end
   end
 end
-return output
+return commit(output)

@@ -17,10 +17,16 @@ import (
 var sources embed.FS
 
 func script(name string) *redispipe.Script {
-	common, _ := sources.ReadFile("common.lua") // embedded, so it cannot fail
-	own, _ := sources.ReadFile(name + ".lua")
-	return redispipe.NewScript(string(common) + string(own))
+	var text []byte
+	for _, part := range []string{"common", "shares", "turns", "migrate", name} {
+		source, _ := sources.ReadFile(part + ".lua") // embedded, so it cannot fail
+		text = append(text, source...)
+	}
+	return redispipe.NewScript(string(text))
 }
+
+// migrating begins the error of a script that has moved some jobs from format 1, and done nothing else.
+const migrating = "MIGRATING"
 
 var addScript, takeScript, finishScript, manageScript = script("add"), script("take"), script("finish"), script("manage")
 
@@ -34,7 +40,7 @@ func (b *Backend) Add(ctx context.Context, s backend.Submission) (backend.Admiss
 	}
 	input := appendNumbers(make([]byte, 0, 192), len(s.Payload), s.MaxDepth, s.MaxPerTenant, s.MaxDead)
 	input = appendNumbers(input, s.MaxAge.Milliseconds())
-	input = appendTexts(input, s.ID, s.Owner, s.Tenant, s.Token)
+	input = appendTexts(input, s.ID, s.Owner, s.Tenant, s.Token, s.FormerToken, s.Fingerprint)
 	output, err := b.merge(ctx, addScript, string(s.Payload), input, admissionSize)
 	if err != nil {
 		return backend.Admission{}, err
@@ -51,7 +57,20 @@ func (b *Backend) Add(ctx context.Context, s backend.Submission) (backend.Admiss
 
 // Take implements [backend.Backend].
 func (b *Backend) Take(ctx context.Context, n int, lease time.Duration, attempts int) ([]backend.Job, error) {
-	return jobsOf(b.run(ctx, takeScript, n, lease.Milliseconds(), attempts, backend.WorkerLost))
+	return b.take(ctx, backend.Request{N: n, Lease: lease, Attempts: attempts}, false)
+}
+
+// TakeFairly implements [backend.Fair].
+func (b *Backend) TakeFairly(ctx context.Context, request backend.Request) ([]backend.Job, error) {
+	return b.take(ctx, request, true)
+}
+
+func (b *Backend) take(ctx context.Context, request backend.Request, spareFirstLoss bool) ([]backend.Job, error) {
+	args := []any{request.N, request.Lease.Milliseconds(), request.Attempts, backend.WorkerLost, spareFirstLoss}
+	for _, limit := range request.Limits {
+		args = append(args, limit.Tenant, limit.N)
+	}
+	return jobsOf(b.run(ctx, takeScript, args...))
 }
 
 // Extend implements [backend.Backend].
@@ -84,13 +103,21 @@ func (b *Backend) Find(ctx context.Context, id string) (backend.Job, error) {
 	return jobs[0], nil
 }
 
-// Dead implements [backend.Backend].
-func (b *Backend) Dead(ctx context.Context, skip, n int) ([]backend.Job, error) {
-	if n <= 0 { // to Redis, a last index of -1 means all
-		return nil, nil
-	}
+// Dead implements [backend.Backend]. It reads large payloads a few at a time, so that no script is long.
+func (b *Backend) Dead(ctx context.Context, skip, n int) (letters []backend.Job, _ error) {
+	n = min(n, math.MaxInt32)
 	skip = min(skip, math.MaxInt32-n)
-	return jobsOf(b.run(ctx, manageScript, "dead", skip, skip+n-1))
+	for len(letters) < n {
+		page, err := jobsOf(b.run(ctx, manageScript, "dead", skip+len(letters), n-len(letters)))
+		if err != nil {
+			return nil, err
+		}
+		if len(page) == 0 {
+			break
+		}
+		letters = append(letters, page...)
+	}
+	return letters, nil
 }
 
 // Redrive implements [backend.Backend].
@@ -124,18 +151,24 @@ func (b *Backend) Stats(ctx context.Context) (backend.Stats, error) {
 // run returns a reply that holds the call's error, if there was one.
 func (b *Backend) run(ctx context.Context, script *redispipe.Script, args ...any) *redis.Cmd {
 	reply, err := b.pipe.Run(ctx, script, b.keys, args...)
+	for redis.HasErrorPrefix(err, migrating) {
+		reply, err = b.pipe.Run(ctx, script, b.keys, args...)
+	}
 	if err != nil {
 		return redis.NewCmdResult(nil, fmt.Errorf("redisqueue: %w", err))
 	}
 	return reply
 }
 
-func (b *Backend) merge(ctx context.Context, script *redispipe.Script, blob string, input []byte, size int) (output string, err error) {
-	if err = ctx.Err(); err == nil {
-		output, err = b.pipe.Merge(script, b.keys, blob, input, size).Wait(ctx)
+func (b *Backend) merge(ctx context.Context, script *redispipe.Script, blob string, input []byte, size int) (string, error) {
+	for ctx.Err() == nil {
+		output, err := b.pipe.Merge(script, b.keys, blob, input, size).Wait(ctx)
+		if err == nil {
+			return output, nil
+		}
+		if !redis.HasErrorPrefix(err, migrating) {
+			return "", fmt.Errorf("redisqueue: %w", err)
+		}
 	}
-	if err != nil {
-		return "", fmt.Errorf("redisqueue: %w", err)
-	}
-	return output, nil
+	return "", fmt.Errorf("redisqueue: %w", ctx.Err())
 }

@@ -27,7 +27,7 @@ type Config struct {
 }
 
 // formatVersion is part of every key. Change it only with the stored formats.
-const formatVersion = "1"
+const formatVersion = "2"
 
 // Backend is one queue in Redis. It is safe for concurrent use.
 type Backend struct {
@@ -35,7 +35,10 @@ type Backend struct {
 	keys []string
 }
 
-var _ backend.Backend = (*Backend)(nil)
+var (
+	_ backend.Backend = (*Backend)(nil)
+	_ backend.Fair    = (*Backend)(nil)
+)
 
 // New returns a backend that uses client. It does not wait for Redis. Call Close when
 // done, before closing client.
@@ -46,16 +49,20 @@ func New(client redis.UniversalClient, config Config) (*Backend, error) {
 	if client == nil {
 		return nil, errors.New("redisqueue: client is nil")
 	}
+	if _, ring := client.(*redis.Ring); ring {
+		return nil, errors.New("redisqueue: client is a Ring, which strands accepted jobs when it moves a queue to another shard")
+	}
 	timeout := cmp.Or(config.Timeout, 2*time.Second)
 	prefix, err := redispipe.KeyPrefix(config.Prefix, formatVersion)
 	if err = cmp.Or(err, redispipe.CheckTimeout(timeout)); err != nil {
 		return nil, fmt.Errorf("redisqueue: %w", err)
 	}
 	// A full server refuses new jobs, but is no outage: it can still drain.
-	b := &Backend{pipe: redispipe.New(client, timeout, prefix, "OOM")}
-	for _, part := range []string{"stream", "jobs", "delayed", "dead", "done", "tally"} {
-		b.keys = append(b.keys, prefix+"q:{"+config.Name+"}:"+part)
-	}
+	b := &Backend{pipe: redispipe.New(client, timeout, prefix, "OOM", migrating)}
+	// The scripts name the queue's other keys after these two, and so in the same slot.
+	formerPrefix, _ := redispipe.KeyPrefix(config.Prefix, "1") // checked above
+	jobs := "q:{" + config.Name + "}:jobs"
+	b.keys = []string{prefix + jobs, formerPrefix + jobs}
 	return b, nil
 }
 

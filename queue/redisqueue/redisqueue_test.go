@@ -12,6 +12,7 @@ import (
 	"github.com/scupper-go/scupper/internal/redistest"
 	. "github.com/scupper-go/scupper/internal/testkit"
 	"github.com/scupper-go/scupper/queue"
+	"github.com/scupper-go/scupper/queue/backend"
 	"github.com/scupper-go/scupper/queue/queuetest"
 	"github.com/scupper-go/scupper/queue/redisqueue"
 )
@@ -100,4 +101,25 @@ func TestBadConfigurationNamesTheField(t *testing.T) {
 		_, err := redisqueue.New(client, config)
 		ErrorNames(t, err, field)
 	}
+}
+
+func TestARingIsRefused(t *testing.T) {
+	ring := redis.NewRing(&redis.RingOptions{})
+	defer ring.Close()
+	_, err := redisqueue.New(ring, redisqueue.Config{Name: "q"})
+	ErrorNames(t, err, "Ring")
+}
+
+func TestLargeDeadLettersAreListedAFewAtATime(t *testing.T) {
+	server, ctx := redistest.Start(t), t.Context()
+	b := open(t, server.Client(), "q")
+	q := Must(queue.New(queue.Config{Backend: b, MaxPayload: 1 << 20}))
+	for range 12 {
+		Must(q.Enqueue(ctx, queue.Work{Payload: make([]byte, 1<<20)}))
+		job := Must(b.Take(ctx, 1, time.Hour, 1))[0]
+		Equal(t, "error", b.Finish(ctx, backend.Ending{ID: job.ID, Delivery: job.Delivery, State: queue.StateDead}), nil)
+	}
+	before := server.Calls("time") // which each script calls once
+	Equal(t, "dead letters", len(Must(q.DeadLetters(ctx, 0, 12))), 12)
+	Equal(t, "scripts", server.Calls("time")-before, 3)
 }

@@ -1,37 +1,92 @@
 -- Requeues jobs whose lease or delay is over, and starts some.
 --
--- ARGV  how many; the lease in milliseconds; the most attempts; the error of a lost job
--- A script may write on a full server once it has deleted. The queue must drain then.
-call('HDEL', tally, '')
-ensure_group()
+-- ARGV  how many; the lease in milliseconds; the most attempts; the error of a lost job;
+--       1 to spare a job at its first loss; then pairs of a tenant and its limit
+local wanted, lease, attempts = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
+local worker_lost, spare_first_loss = ARGV[4], ARGV[5] == '1'
+allow_writes()
 
-for _, pending in ipairs(call('XPENDING', stream, group, 'IDLE', ARGV[2], '-', '+', 256)) do
-  local job = load(call('XRANGE', stream, pending[1], pending[1])[1][2][2])
-  job.error = ARGV[4]
-  finish(job, job.attempts >= tonumber(ARGV[3]) and 'x' or 'w', 0)
-end
-
-for _, id in ipairs(call('ZRANGEBYSCORE', delayed, '-inf', now, 'LIMIT', 0, 256)) do
-  call('ZREM', delayed, id)
-  call('XADD', stream, '*', 'id', id)
-end
-
-local read, output, bytes = nil, {}, 0
-local wanted = tonumber(ARGV[1])
--- Read in steps, so that large payloads make a short batch.
-while #output < wanted and bytes < 4194304 do
-  read = call('XREADGROUP', 'GROUP', group, consumer, 'COUNT', math.min(16, wanted - #output), 'STREAMS', stream, '>')
-  if not read then
-    break
+-- Removes the IDs scored up to a time, and passes on their jobs.
+local function each_due(key, latest, handle)
+  for _, id in ipairs(call('ZRANGEBYSCORE', key, '-inf', latest, 'LIMIT', 0, max_jobs)) do
+    call('ZREM', key, id)
+    local job = load(id)
+    if job then
+      handle(job)
+    end
   end
-  local job
-  for _, entry in ipairs(read[1][2]) do
-    job = load(entry[2][2])
-    job.state, job.entry, job.attempts, job.delivery = 'r', entry[1], job.attempts + 1, job.delivery + 1
-    save(job)
-    output[#output + 1] = row(job, true)
-    bytes = bytes + #output[#output][8]
-  end
-  call('HSET', tally, 'taken', job.entry)
 end
-return output
+
+each_due(running, now - lease, function(job)
+  local fatal = job.attempts >= attempts and (job.error == worker_lost or not spare_first_loss)
+  job.error = worker_lost
+  finish(job, fatal and 'x' or 'w', 0)
+end)
+each_due(delayed, now, function(job)
+  make_ready(job, now)
+end)
+
+local output, bytes, leases = {}, 0, {}
+local started = string.format('%.0f', now) -- Redis would format a number once for each job
+
+-- Starts up to n jobs of a tenant, and reports whether it may have more.
+local function start(tenant, n)
+  local entries = call('LPOP', lane_prefix .. tenant, n) or {}
+  for _, entry in ipairs(entries) do
+    local _, id = struct.unpack(lane_layout, entry)
+    local job = load(id)
+    if job then
+      job.state, job.attempts, job.delivery = 'r', job.attempts + 1, job.delivery + 1
+      save(job)
+      leases[#leases + 1] = started
+      leases[#leases + 1] = id
+      output[#output + 1] = row(job, true)
+      bytes = bytes + #output[#output][8]
+    else
+      count_live(tenant, -1)
+    end
+  end
+  return #entries == n
+end
+
+-- Serves lanes in rotation. The steps are small, so that large payloads make a short batch.
+local function deal(lanes)
+  local open = lanes
+  while #open > 0 do
+    local step, still_open = math.max(1, math.min(16, math.floor((wanted - #output) / #open))), {}
+    for _, lane in ipairs(open) do
+      local n = math.min(step, lane.limit, wanted - #output)
+      if n > 0 and bytes < max_bytes then
+        lane.limit, lane.served = lane.limit - n, true
+        if start(lane.tenant, n) then
+          still_open[#still_open + 1] = lane
+        end
+      end
+    end
+    open = still_open
+  end
+  for _, lane in ipairs(lanes) do
+    if lane.served then
+      end_turn(lane.tenant)
+    end
+  end
+end
+
+local free, limited, is_limited = {}, {}, {}
+for i = 6, #ARGV, 2 do
+  limited[#limited + 1] = {tenant = ARGV[i], limit = tonumber(ARGV[i + 1])}
+  is_limited[ARGV[i]] = true
+  to_back(ARGV[i], 'XX')
+end
+for _, tenant in ipairs(call('ZRANGE', turns, 0, math.min(wanted, max_jobs))) do
+  if not is_limited[tenant] then
+    free[#free + 1] = {tenant = tenant, limit = wanted}
+  end
+end
+deal(free)
+deal(limited)
+
+for first = 1, #leases, 2 * max_jobs do -- unpack has a limit
+  call('ZADD', running, unpack(leases, first, math.min(#leases, first + 2 * max_jobs - 1)))
+end
+return commit(output)

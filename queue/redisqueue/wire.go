@@ -43,7 +43,7 @@ func jobsOf(reply *redis.Cmd) ([]backend.Job, error) {
 		integer := func(i int) int64 { n, _ := fields[i].(int64); return n }
 		job := backend.Job{
 			ID: text(0), State: states[text(1)], Attempts: int(integer(2)), Delivery: int(integer(3)),
-			Created: time.UnixMilli(integer(4)), Owner: text(5), LastError: text(6),
+			Created: time.UnixMilli(integer(4)), Owner: text(5), LastError: text(6), Tenant: text(8),
 		}
 		if payload := text(7); payload != "" {
 			job.Payload = []byte(payload)
