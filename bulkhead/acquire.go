@@ -7,73 +7,80 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/guard"
 )
 
 // Permit is a place in a bulkhead.
 type Permit struct{ held *holding }
 
-// holding is a claim that outlives the call that made it.
+// holding is a place that outlives the call that took it.
 type holding struct {
-	claim
 	bulkhead *Bulkhead
+	claim    *claim // nil if it was taken with a pass
 	released atomic.Bool
 }
 
 // Release gives the place back. Call it in a defer; further calls do nothing.
 func (p Permit) Release() {
-	if h := p.held; h != nil && !h.released.Swap(true) {
-		h.bulkhead.release(&h.claim)
+	switch h := p.held; {
+	case h == nil || h.released.Swap(true):
+	case h.claim == nil:
+		h.bulkhead.leave()
+	default:
+		h.bulkhead.release(h.claim)
 	}
 }
 
-// Acquire takes a place in the key's compartment, waiting if there is a queue. If it
-// gets no place, the error is a *[scupper.Rejection], or the cause of ctx's end if
-// that has come. The priority comes from ctx.
+// Acquire takes a place, waiting if there is a queue. Places are shared fairly among keys, and among
+// the clients that contexts name; see [scupper.WithClient]. The key also names the compartment, if
+// there are any. If Acquire gets no place, the error is a *[scupper.Rejection], or the cause of ctx's
+// end if that has come. The priority comes from ctx.
 func (b *Bulkhead) Acquire(ctx context.Context, key string) (Permit, error) {
 	if ctx.Err() != nil && !b.base.Shadow() {
 		return Permit{}, context.Cause(ctx)
 	}
-	return b.permit(ctx, key, nil)
+	if b.enter(key) {
+		return Permit{&holding{bulkhead: b}}, nil
+	}
+	return b.permit(ctx, &claim{key: key, client: client.From(ctx)}, nil)
 }
 
-func (b *Bulkhead) permit(ctx context.Context, key string, r *http.Request) (Permit, error) {
-	h := &holding{claim: claim{key: key}, bulkhead: b}
-	if !b.acquire(ctx, &h.claim, nil, r) {
+// enter takes a place with a pass, if it can, and then leave must be called.
+func (b *Bulkhead) enter(key string) bool {
+	if !b.places.enter() {
+		return false
+	}
+	b.base.Admitted("", key)
+	return true
+}
+
+func (b *Bulkhead) leave() {
+	b.places.add(-1)
+	if b.queue.occupied.Load() {
+		b.mu.Lock()
+		b.queue.admit(&b.places, time.Now())
+		b.mu.Unlock()
+	}
+}
+
+func (b *Bulkhead) permit(ctx context.Context, c *claim, r *http.Request) (Permit, error) {
+	if !b.acquire(ctx, c, nil, r) {
 		if ctx.Err() != nil {
 			return Permit{}, context.Cause(ctx)
 		}
-		return Permit{}, new(b.rejection(&h.claim))
+		return Permit{}, new(b.rejection(c.reason, c.rule))
 	}
-	return Permit{h}, nil
+	return Permit{&holding{bulkhead: b, claim: c}}, nil
 }
-
-// claim is one piece of work's attempt on a place.
-type claim struct {
-	key         string
-	compartment *compartment
-	held        bool
-	cancelled   bool // its caller left before it got a place, which is no refusal
-	lease       *lease
-	giveUp      time.Time // set once it has had to wait
-
-	reason scupper.Reason // zero unless refused
-	rule   string
-}
-
-// The parts of a bulkhead that can refuse.
-const (
-	ruleTotal = "total"
-	ruleKey   = "key"
-	ruleFleet = "fleet"
-)
 
 // acquire reports whether the work may go ahead, and then release must be called.
 // Without HTTP, w and r are nil.
 func (b *Bulkhead) acquire(ctx context.Context, c *claim, w http.ResponseWriter, r *http.Request) bool {
-	shadow := b.base.Shadow()
+	shadow, now := b.base.Shadow(), time.Now()
 	b.mu.Lock()
-	if !b.take(c, shadow) && b.config.MaxQueue > 0 && !shadow {
+	b.take(c, shadow, now)
+	if !c.held && !shadow && (b.config.MaxQueue > 0 || b.owed(c, now)) {
 		b.mu.Unlock()
 		priority := scupper.PriorityFrom(ctx)
 		if r != nil {
@@ -87,81 +94,59 @@ func (b *Bulkhead) acquire(ctx context.Context, c *claim, w http.ResponseWriter,
 		b.joinFleet(ctx, c, shadow)
 		b.mu.Lock()
 	}
-	if c.cancelled = !c.held && !shadow && ctx.Err() == context.Canceled; c.cancelled {
+	c.cancelled = !c.held && !shadow && ctx.Err() == context.Canceled
+	if c.cancelled {
 		b.mu.Unlock()
 		return false
 	}
+	c.crowded = c.held && !shadow && b.places.crowded(&c.account)
 	kind := guard.Outcome(!c.held, shadow)
 	b.counts[kind]++
 	b.mu.Unlock()
 
 	if c.held {
 		b.base.Admitted("", c.key)
-	} else if b.base.Observed() {
-		event := scupper.Event{Kind: kind, Key: c.key, Reason: c.reason, Rule: c.rule, Duration: retryAfter}
-		if r != nil {
-			event.Route = guard.Route(nil, w, r)
-		}
-		b.base.Emit(event)
+	} else {
+		b.report(scupper.Event{Kind: kind, Key: c.key, Reason: c.reason, Rule: c.rule}, w, r)
 	}
 	return c.held || shadow
 }
 
-// take takes a place if one is free. In shadow mode, those who would have queued
+// report sends the event of a refusal or a recall.
+func (b *Bulkhead) report(event scupper.Event, w http.ResponseWriter, r *http.Request) {
+	if !b.base.Observed() {
+		return
+	}
+	event.Duration = retryAfter
+	if r != nil {
+		event.Route = guard.Route(nil, w, r)
+	}
+	b.base.Emit(event)
+}
+
+// take takes a place if the claim may have one. In shadow mode, those who would have queued
 // get one. b must be locked.
-func (b *Bulkhead) take(c *claim, shadow bool) bool {
+func (b *Bulkhead) take(c *claim, shadow bool, now time.Time) {
 	p, extra := &b.places, 0
 	if shadow {
 		extra = b.config.MaxQueue
 	}
-	if b.keyed {
-		c.compartment = p.compartment(c.key)
-	}
-	if c.held = p.allows(c.compartment, extra); c.held {
-		p.add(c.compartment, 1)
-		return true
-	}
-	if c.reason, c.rule = scupper.ReasonBulkheadFull, ruleTotal; p.inFlight < p.MaxConcurrent {
-		c.rule = ruleKey
-	}
-	p.tidy(c.compartment)
-	return false
-}
-
-func (b *Bulkhead) wait(ctx context.Context, c *claim, priority scupper.Priority) {
-	b.mu.Lock()
-	if b.take(c, false) { // one was freed meanwhile
-		b.mu.Unlock()
+	p.open(c, now)
+	b.queue.admit(p, now) // headroom shrinks with time, and those who wait come first
+	c.rule = p.obstacle(&c.account, extra, now)
+	c.held = c.rule == ""
+	if c.held {
+		p.start(&c.account)
+		if !p.keyed {
+			p.count(now)
+		}
 		return
 	}
-	if b.keyed {
-		c.compartment = b.places.compartment(c.key)
+	c.reason = scupper.ReasonBulkheadFull
+	for _, party := range c.each {
+		party.refused = now
 	}
-	me := &waiter{compartment: c.compartment, priority: priority, decided: make(chan struct{})}
-	if !b.queue.join(me, b.config.MaxQueue, &b.places) {
-		b.places.tidy(c.compartment)
-		b.mu.Unlock()
-		return
-	}
-	b.mu.Unlock()
-
-	c.giveUp = time.Now().Add(b.config.MaxWait)
-	timer := time.NewTimer(b.config.MaxWait)
-	defer timer.Stop()
-	select {
-	case <-me.decided:
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-
-	b.mu.Lock()
-	if c.held = me.admitted; !c.held {
-		b.queue.leave(me, &b.places)
-	}
-	b.mu.Unlock()
-	if ctx.Err() != nil {
-		b.release(c)
-	}
+	p.tidy(&c.account)
 }
 
 func (b *Bulkhead) release(c *claim) {
@@ -172,21 +157,22 @@ func (b *Bulkhead) release(c *claim) {
 	if c.lease != nil {
 		c.lease.end()
 	}
+	now := time.Now()
 	b.mu.Lock()
 	if c.lease != nil {
-		c.compartment.leased--
-		c.compartment.fullUntil = time.Time{}
+		c.compartment.fleet.released()
 	}
-	b.places.add(c.compartment, -1)
-	if len(b.queue) > 0 {
-		b.queue.admit(&b.places)
+	if c.watch != nil {
+		b.forget(c.watch)
 	}
+	b.places.finish(&c.account, now)
+	b.queue.admit(&b.places, now)
 	b.mu.Unlock()
 }
 
 // retryAfter is a guess, since nothing says when the work in progress will end.
 const retryAfter = time.Second
 
-func (b *Bulkhead) rejection(c *claim) scupper.Rejection {
-	return scupper.Rejection{Guard: b.base.Name, Rule: c.rule, Reason: c.reason, Status: c.reason.Status(), RetryAfter: retryAfter}
+func (b *Bulkhead) rejection(reason scupper.Reason, rule string) scupper.Rejection {
+	return scupper.Rejection{Guard: b.base.Name, Rule: rule, Reason: reason, Status: reason.Status(), RetryAfter: retryAfter}
 }

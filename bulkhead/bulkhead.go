@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper/internal/guard"
-	"github.com/scupper-go/scupper/keyfunc"
 	"github.com/scupper-go/scupper/store"
 )
 
@@ -17,13 +16,15 @@ import (
 type Bulkhead struct {
 	base   *guard.Base
 	config Config
-	keyed  bool
 	outage *guard.Outage
 
 	mu     sync.Mutex
 	places places
 	queue  queue
 	counts guard.Tally
+
+	watched  map[*watch]struct{} // the work that could be recalled
+	recalled uint64
 }
 
 // New returns a bulkhead, or an error that names the bad field.
@@ -41,19 +42,9 @@ func New(config Config) (*Bulkhead, error) {
 	}
 	config.LeaseTTL = cmp.Or(config.LeaseTTL, 15*time.Second)
 	fleet, _ := config.Store.(store.Fleet)
-	return &Bulkhead{
-		base: base, config: config, keyed: size.compartmented(), outage: guard.NewOutage(base, fleet, config.Replicas),
-		places: places{Size: size, byKey: map[string]*compartment{}},
-	}, nil
-}
-
-// keyFunc returns the configured key function or else the default, or nil if there
-// are no compartments.
-func (b *Bulkhead) keyFunc(byDefault keyfunc.Func) keyfunc.Func {
-	if b.config.Key != nil || !b.keyed {
-		return b.config.Key
-	}
-	return byDefault
+	b := &Bulkhead{base: base, config: config, outage: guard.NewOutage(base, fleet, config.Replicas), watched: map[*watch]struct{}{}}
+	b.places.init(size)
+	return b, nil
 }
 
 // Resize changes the caps in this process; a zero field keeps its value. Work that
@@ -69,15 +60,15 @@ func (b *Bulkhead) Resize(size Size) error {
 	if err := size.check(b.config.Store != nil); err != nil {
 		return fmt.Errorf("bulkhead: Size.%w", err)
 	}
-	if size.compartmented() && !b.keyed {
+	if size.compartmented() && !b.places.keyed {
 		return errors.New("bulkhead: Size.MaxPerKey and Size.Guaranteed need a bulkhead that was made with compartments")
 	}
 	b.places.resize(size)
-	b.queue.admit(&b.places)
+	b.queue.admit(&b.places, time.Now())
 	return nil
 }
 
-// SetShadow switches shadow mode, in which nobody waits.
+// SetShadow switches shadow mode, in which nobody waits and nothing is recalled.
 func (b *Bulkhead) SetShadow(on bool) { b.base.SetShadow(on) }
 
 // Stats describes a [Bulkhead].
@@ -88,6 +79,9 @@ type Stats struct {
 
 	// Each decision since the bulkhead was made counts as one of these.
 	Admitted, Refused, ShadowRefused uint64
+
+	// Recalled counts the admitted work that was ended to give its place to another client or host.
+	Recalled uint64
 
 	InFlight, Waiting, Compartments int
 
@@ -103,9 +97,11 @@ func (b *Bulkhead) Stats() Stats {
 	defer b.mu.Unlock()
 	stats := Stats{
 		Name: b.base.Name, Shadow: b.base.Shadow(), Size: b.places.Size,
-		InFlight: b.places.inFlight, Waiting: len(b.queue), Compartments: len(b.places.byKey),
+		InFlight: b.places.inFlight(), Waiting: len(b.queue.waiters), Compartments: len(b.places.compartments),
+		Recalled:    b.recalled,
 		StoreErrors: b.outage.Errors(), InFallback: b.outage.Active(),
 	}
 	stats.Admitted, stats.Refused, stats.ShadowRefused = b.counts.Totals()
+	stats.Admitted += b.places.passed()
 	return stats
 }

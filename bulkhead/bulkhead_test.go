@@ -286,7 +286,7 @@ func TestBadConfigNamesTheField(t *testing.T) {
 	shared := Must(store.NewMemory(store.MemoryConfig{}))
 	for field, config := range map[string]bulkhead.Config{
 		"MaxConcurrent": {MaxConcurrent: -1}, "MaxQueue": {MaxQueue: -1}, "MaxWait": {MaxWait: -1}, "MaxPerKey": {MaxPerKey: -1},
-		"Guaranteed": {Guaranteed: 3, MaxPerKey: 2}, "Key": {Key: keyfunc.Peer()}, "FleetMax is 1": {FleetMax: 1},
+		"Guaranteed": {Guaranteed: 3, MaxPerKey: 2}, "FleetMax is 1": {FleetMax: 1},
 		"FleetMax is 0": {Name: "n", Store: shared}, "Name": {FleetMax: 1, Store: shared}, "LeaseTTL": {LeaseTTL: 5},
 		"Outage": {Outage: 9}, "Fallback": {Fallback: -1}, "Replicas": {Replicas: -1},
 		"MaxPerKey is 101": {MaxPerKey: 101}, "Fallback has no effect": {Fallback: 1, Outage: store.PolicyAllow},

@@ -2,7 +2,6 @@ package bulkhead
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -25,17 +24,20 @@ type Config struct {
 	MaxConcurrent int
 
 	// MaxQueue is how many may wait for a place, and MaxWait for how long. With
-	// neither, nobody waits. With one, the other defaults to MaxConcurrent or to
-	// one second.
+	// neither, only work that is kept out by a client or host with far more than its share
+	// waits, for 1.5 seconds at most. With one, the other defaults to MaxConcurrent or to one second.
 	MaxQueue int
 	MaxWait  time.Duration
 
 	// Priority orders the queue. Nil means the priority in the request's context.
 	Priority func(*http.Request) scupper.Priority
 
-	// Key names a request's compartment. It needs MaxPerKey, Guaranteed or FleetMax.
-	// Nil means the host on a Transport. On a Handler it means [keyfunc.Peer] with
-	// MaxPerKey or Guaranteed, and otherwise one compartment for all.
+	// Key says who a request is for, so that places are shared fairly among keys. Nil means the
+	// client that a guard further out has named, or else the peer.
+	//
+	// With MaxPerKey, Guaranteed or FleetMax it also names the request's compartment. For that, nil
+	// means the host on a Transport. On a Handler it means [keyfunc.Peer] with MaxPerKey or
+	// Guaranteed, and otherwise one compartment for all.
 	Key keyfunc.Func
 
 	// MaxPerKey caps each compartment, and must not be above MaxConcurrent. Zero means
@@ -104,8 +106,6 @@ func (c *Config) check() error {
 		return err
 	}
 	switch {
-	case c.Key != nil && !c.size().compartmented():
-		return errors.New("Key has no effect without MaxPerKey, Guaranteed or FleetMax")
 	case c.LeaseTTL != 0 && (c.LeaseTTL < 30*time.Millisecond || c.LeaseTTL > store.MaxTTL):
 		return fmt.Errorf("LeaseTTL is %v, must be from 30ms to 366 days", c.LeaseTTL)
 	case c.Outage > store.PolicyAllow:

@@ -17,35 +17,75 @@ import (
 // reach the store, and how often at most a waiter asks again.
 const fleetPoll = 50 * time.Millisecond
 
+// fleetView is what a process knows of one compartment across the fleet.
+type fleetView struct {
+	leased    int // the part of the work in progress here that has a lease
+	elsewhere int // the leases of other processes, when the store was last asked
+
+	// The store had no place to give, out of so many slots, shortly before fullUntil.
+	fullAt    int
+	fullUntil time.Time
+}
+
+// capacity returns how many of the fleet's slots other processes leave to this one.
+func (f *fleetView) capacity(slots int) int { return max(1, slots-f.elsewhere) }
+
+func (f *fleetView) released() {
+	f.leased--
+	f.fullUntil = time.Time{}
+}
+
 // joinFleet gets a lease for a claim that holds a local place, or gives that up.
 func (b *Bulkhead) joinFleet(ctx context.Context, c *claim, shadow bool) {
-	if c.giveUp.IsZero() {
-		c.giveUp = time.Now().Add(b.config.MaxWait)
-	}
+	began := time.Now()
+	c.rule = ruleFleet
+	var victim *watch
 	for {
-		if c.reason = b.tryFleet(c); c.reason == 0 {
+		c.reason = b.tryFleet(c)
+		if c.reason == 0 {
 			return
+		}
+		if shadow || c.reason != scupper.ReasonBulkheadFull {
+			break
+		}
+		b.mu.Lock()
+		owed := b.owed(c, time.Now())
+		b.mu.Unlock()
+		if c.giveUp.IsZero() && (owed || b.config.MaxWait > 0) {
+			c.giveUp = began.Add(b.patience())
+		}
+		if owed {
+			victim = b.recallFor(c, nil, victim)
 		}
 		pause := min(backoff.Jittered(fleetPoll, fleetPoll, 0), time.Until(c.giveUp))
-		if shadow || pause <= 0 || c.reason != scupper.ReasonBulkheadFull || guard.Sleep(ctx, pause) != nil {
-			c.rule = ruleFleet
-			b.release(c)
-			return
+		if pause <= 0 || guard.Sleep(ctx, pause) != nil {
+			break
 		}
 	}
+	if time.Since(began) >= owedWait {
+		b.mu.Lock()
+		b.waitedInVain(c)
+		b.mu.Unlock()
+	}
+	b.release(c)
 }
 
 // tryFleet returns why the claim cannot have a lease now, or zero if it has one.
 func (b *Bulkhead) tryFleet(c *claim) scupper.Reason {
+	fleet, now := &c.compartment.fleet, time.Now()
 	b.mu.Lock()
 	slots := b.places.FleetMax
-	full := time.Now().Before(c.compartment.fullUntil)
+	headroom := 0
+	if client := c.parties[byClientInCompartment]; client != nil {
+		headroom = client.headroom(fleet.capacity(slots), c.compartment.inFlight, 1, now)
+	}
+	full := now.Before(fleet.fullUntil) && slots-headroom <= fleet.fullAt
 	b.mu.Unlock()
 	if full {
 		return scupper.ReasonBulkheadFull
 	}
 
-	l := &lease{bulkhead: b, Lease: store.Lease{Name: b.base.Name, Key: c.key, Holder: rand.Text(), Slots: slots, TTL: b.config.LeaseTTL}}
+	l := &lease{bulkhead: b, Lease: store.Lease{Name: b.base.Name, Key: c.key, Holder: rand.Text(), Slots: slots - headroom, TTL: b.config.LeaseTTL}}
 	// Not the caller's context: a lease taken for one who has gone would sit unused.
 	pool, err := b.config.Store.Hold(context.Background(), l.Lease)
 	b.noteStore(err)
@@ -55,15 +95,21 @@ func (b *Bulkhead) tryFleet(c *claim) scupper.Reason {
 	defer b.mu.Unlock()
 	switch {
 	case err == nil && !pool.Held:
-		c.compartment.fullUntil = time.Now().Add(fleetPoll)
+		fleet.elsewhere = max(0, pool.InUse-fleet.leased)
+		fleet.fullAt, fleet.fullUntil = max(pool.InUse, l.Slots), time.Now().Add(fleetPoll)
 		return scupper.ReasonBulkheadFull
-	case err != nil && b.config.Outage == store.PolicyRefuse:
+	case err == nil:
+		fleet.elsewhere = max(0, pool.InUse-fleet.leased-1)
+	case b.config.Outage == store.PolicyRefuse:
 		return scupper.ReasonStoreUnavailable
-	case err != nil && b.config.Outage == store.PolicyLocal && c.compartment.leased >= share:
-		return scupper.ReasonBulkheadFull
+	case b.config.Outage == store.PolicyLocal:
+		fleet.elsewhere = max(0, slots-share)
+		if fleet.leased >= share-min(headroom, share/2) {
+			return scupper.ReasonBulkheadFull
+		}
 	}
-	c.compartment.leased++
-	c.lease = l
+	fleet.leased++
+	l.Slots, c.lease = slots, l
 	l.plan()
 	return 0
 }

@@ -2,38 +2,128 @@ package bulkhead
 
 import (
 	"context"
+	"maps"
+	"math/rand/v2"
 	"net/http"
+	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/client"
+	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/record"
 	"github.com/scupper-go/scupper/keyfunc"
 )
 
-// Handler caps the requests in next, and answers the others with 503. A request
-// holds its place until next returns, so streams need a bulkhead of their own, and
-// slow readers a write deadline.
+// Handler caps the requests in next, and answers the others with 503. A request holds its place until
+// next returns. If one client has far more than its share while another has none to take, a request of
+// its that is stuck is ended: a stalled upload or download, or a GET or HEAD that is getting nowhere.
 func (b *Bulkhead) Handler(next http.Handler) http.Handler {
-	key := b.keyFunc(nil)
-	if key == nil && (b.config.MaxPerKey > 0 || b.config.Guaranteed > 0) {
-		key = keyfunc.Peer()
+	keyOf, source := b.config.Key, client.Configured
+	if keyOf == nil && (b.config.MaxPerKey > 0 || b.config.Guaranteed > 0) {
+		keyOf, source = keyfunc.Peer(), client.Peer
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if b.base.Skips(r) {
 			next.ServeHTTP(w, r)
 			return
 		}
-		var c claim
-		if key != nil {
-			c.key = key(r)
+		key := ""
+		if keyOf != nil {
+			key = keyOf(r)
 		}
-		switch {
-		case b.acquire(r.Context(), &c, w, r):
-			defer b.release(&c)
-			next.ServeHTTP(w, r)
-		case c.cancelled:
-			scupper.WriteError(w, r, context.Canceled)
-		default:
-			rej := b.rejection(&c)
-			b.base.Refuse(w, r, &rej)
+		if !b.enter(key) {
+			b.serve(key, source, next, w, r)
+			return
 		}
+		defer b.leave()
+		const noTrial = 1 // the requests without a pass are enough to find out whether labels are read
+		guard.ServeWith(b.base.Introduce(r.Context(), w, r, key, source, noTrial), next, w, r)
 	})
 }
+
+// serve decides on a request that has no pass, and answers it.
+func (b *Bulkhead) serve(key string, source client.Source, next http.Handler, w http.ResponseWriter, r *http.Request) {
+	c := claim{key: key, client: guard.Client(w, r), keyIsClient: source == client.Configured && key != "" && key != keyfunc.Ambiguous}
+	switch {
+	case b.acquire(r.Context(), &c, w, r):
+		defer b.release(&c)
+		ctx := b.base.Introduce(r.Context(), w, r, key, source, rand.Uint32())
+		if c.crowded {
+			b.serveWatched(ctx, &c, next, w, r)
+		} else {
+			guard.ServeWith(ctx, next, w, r)
+		}
+	case c.cancelled:
+		scupper.WriteError(w, r, context.Canceled)
+	default:
+		rej := b.rejection(c.reason, c.rule)
+		b.base.Refuse(w, r, &rej)
+	}
+}
+
+// serveWatched runs next so that it can be recalled, in ctx or in r's context if that is nil.
+func (b *Bulkhead) serveWatched(ctx context.Context, c *claim, next http.Handler, w http.ResponseWriter, r *http.Request) {
+	if ctx == nil {
+		ctx = r.Context()
+	}
+	watch, ctx := b.newWatch(ctx, r)
+	defer watch.cancel(nil)
+	watch.unblock = func() { expire(w, watch) }
+
+	tracked, rec := record.Track(download{w, watch})
+	rec.Supervise(supervisor{watch})
+	inner := r.WithContext(ctx)
+	if r.Body != nil && r.Body != http.NoBody {
+		inner.Body = &upload{body: r.Body, watch: watch, leftOpen: r.ProtoMajor == 1}
+	}
+	earlier := w.Header().Clone()
+
+	b.follow(c, watch)
+	defer func() {
+		guard.HandBack(r, inner)
+		if watch.settle() {
+			return
+		}
+		// A handler that gives up as ReverseProxy does is still answered.
+		if value := recover(); value != nil && value != http.ErrAbortHandler { //nolint:errorlint // net/http compares it by identity too
+			panic(value)
+		}
+		b.answerRecalled(watch, earlier, w, r)
+	}()
+	next.ServeHTTP(tracked, inner)
+}
+
+// answerRecalled refuses a recalled request or, if its response has begun, breaks that off.
+func (b *Bulkhead) answerRecalled(watch *watch, earlier http.Header, w http.ResponseWriter, r *http.Request) {
+	if watch.begun {
+		scupper.RecordOf(w).SetRejection(watch.cause)
+		panic(http.ErrAbortHandler)
+	}
+	clear(w.Header())
+	maps.Copy(w.Header(), earlier)
+	b.base.Refuse(w, r, watch.cause)
+}
+
+// expire makes a recalled request's connection fail the transfers that wait on it. If w has no
+// deadlines, an upload is still abandoned, and a download ends when its client goes.
+func expire(w http.ResponseWriter, watch *watch) {
+	controller, past := http.NewResponseController(w), time.Unix(1, 0)
+	if watch.transfers > 0 {
+		_ = controller.SetReadDeadline(past)
+	}
+	if watch.begun {
+		_ = controller.SetWriteDeadline(past)
+	}
+}
+
+// supervisor keeps a recalled request's handler from beginning a response.
+type supervisor struct{ watch *watch }
+
+// Begin implements [record.Supervisor].
+func (s supervisor) Begin() bool { return s.watch.advance() }
+
+// Pause implements [record.Supervisor]. Transfers are timed by [download], which sees their bytes.
+func (supervisor) Pause() {}
+
+// Resume implements [record.Supervisor].
+func (supervisor) Resume() {}

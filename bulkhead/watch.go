@@ -1,0 +1,160 @@
+package bulkhead
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/scupper-go/scupper"
+)
+
+const (
+	// stuckAfter is how long a hog's work must have gone nowhere, to be recalled. It is longer than
+	// a round trip on most networks, and short enough for a newcomer to wait out.
+	stuckAfter = 250 * time.Millisecond
+
+	// begunStuckAfter replaces it once the response has begun, since streams pause and
+	// sockets accept data in bursts.
+	begunStuckAfter = time.Second
+
+	// leniency is how many times longer a transfer may stall if its party is no hog.
+	leniency = 8
+
+	// progressBytes is the least that counts as progress in a transfer, so that a trickle does not.
+	progressBytes = 256
+)
+
+// watch follows the progress of a request, and ends it if it is recalled.
+type watch struct {
+	key string
+	account
+	gone bool // it has given up its place; guarded by the bulkhead's lock
+
+	cause  *scupper.Rejection
+	cancel context.CancelCauseFunc
+	cut    chan struct{} // closed by a recall
+	safe   bool          // the request changes nothing, so it may be ended at any point
+
+	mu       sync.Mutex
+	unblock  func() // does what a recall needs beyond cancelling, with mu locked; may be nil
+	begun    bool   // the response has begun
+	settled  bool   // it can no longer be recalled
+	recalled bool
+
+	active    time.Time     // when anything last moved
+	transfers int           // the reads and writes that are waiting for the client
+	since     time.Time     // when stalled was last brought up to date
+	stalled   time.Duration // spent in transfers since the last progress
+	moved     int           // bytes since the last progress
+}
+
+// newWatch returns a watch on r, and the context that a recall cancels. The caller must cancel it too.
+func (b *Bulkhead) newWatch(ctx context.Context, r *http.Request) (*watch, context.Context) {
+	w := &watch{
+		cause: new(b.rejection(scupper.ReasonRecalled, ruleShare)), cut: make(chan struct{}), active: time.Now(),
+		safe: r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == "",
+	}
+	ctx, w.cancel = context.WithCancelCause(ctx)
+	return w, ctx
+}
+
+// overdue returns for how long the work has counted as stuck, which is negative if it does not.
+func (w *watch) overdue(hog bool, now time.Time) time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.overdueLocked(hog, now)
+}
+
+func (w *watch) overdueLocked(hog bool, now time.Time) time.Duration {
+	limit := stuckAfter
+	if w.begun {
+		limit = begunStuckAfter
+	}
+	if !hog {
+		limit *= leniency
+	}
+	switch {
+	case w.settled:
+	case w.transfers > 0:
+		return w.stalled + now.Sub(w.since) - limit
+	case w.safe && hog:
+		return now.Sub(w.active) - limit
+	}
+	return -1
+}
+
+// recall marks the work as recalled, and then interrupt must be called. It reports false if the
+// work has just moved on.
+func (w *watch) recall(now time.Time) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.recalled = w.overdueLocked(true, now) >= 0
+	return w.recalled
+}
+
+// interrupt makes recalled work return.
+func (w *watch) interrupt() {
+	w.cancel(w.cause)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.unblock != nil {
+		w.unblock()
+	}
+	close(w.cut)
+}
+
+// settle ends the time in which the work can be recalled. If it has been, settle waits for the
+// interruption to be over, and reports false.
+func (w *watch) settle() bool {
+	w.mu.Lock()
+	w.settled = true
+	recalled := w.recalled
+	w.mu.Unlock()
+	if recalled {
+		<-w.cut
+	}
+	return !recalled
+}
+
+// advance notes that the response has begun or moved on. It reports false if the work has been recalled.
+func (w *watch) advance() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.recalled {
+		w.begun, w.active = true, time.Now()
+	}
+	return !w.recalled
+}
+
+// transfer runs a read from the client or a write to it, and fails it if the work is recalled.
+func (w *watch) transfer(move func() (int, error)) (int, error) {
+	if !w.tally(1, 0) {
+		return 0, w.cause
+	}
+	n, err := move()
+	if !w.tally(-1, n) {
+		return 0, w.cause
+	}
+	return n, err
+}
+
+// tally notes a transfer's start or end. It reports false if the work has been recalled.
+func (w *watch) tally(transfers, moved int) bool {
+	now := time.Now()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.recalled {
+		return false
+	}
+	if w.transfers > 0 {
+		w.stalled += now.Sub(w.since)
+	}
+	w.since, w.active = now, now
+	w.transfers += transfers
+	w.moved += moved
+	if w.moved >= progressBytes {
+		w.stalled, w.moved = 0, 0
+	}
+	return true
+}
