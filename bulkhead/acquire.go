@@ -132,7 +132,6 @@ func (b *Bulkhead) take(c *claim, shadow bool, now time.Time) {
 		extra = b.config.MaxQueue
 	}
 	p.open(c, now)
-	b.queue.admit(p, now) // headroom shrinks with time, and those who wait come first
 	c.rule = p.obstacle(&c.account, extra, now)
 	c.held = c.rule == ""
 	if c.held {

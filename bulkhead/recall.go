@@ -32,6 +32,9 @@ func (b *Bulkhead) rivals(c *claim) (rivals [ways]*party) {
 		if c.held { // the place that it holds while it waits for the fleet is of no use yet
 			own--
 		}
+		if way == byKey && top.held <= b.places.Guaranteed {
+			continue
+		}
 		if top.id != mine.id && top.held-top.recalled > 2*own {
 			rivals[way] = top
 		}

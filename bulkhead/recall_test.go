@@ -154,6 +154,18 @@ func TestOnlyStuckWorkIsRecalled(t *testing.T) {
 	}
 }
 
+func TestGuaranteedPlacesAreNotRecalled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := Must(bulkhead.New(bulkhead.Config{MaxConcurrent: 10, Guaranteed: 5}))
+		for i := range 10 {
+			go toHost(t.Context(), b, i%2, lasting(time.Minute))
+		}
+		time.Sleep(time.Second)
+		Equal(t, "a third host was served", toHost(t.Context(), b, 2, lasting(0)), false)
+		Equal(t, "in flight", b.Stats().InFlight, 10)
+	})
+}
+
 func TestCallsThatGiveWay(t *testing.T) {
 	upstream := RoundTripper(func(r *http.Request) (*http.Response, error) {
 		if r.Body != nil {
