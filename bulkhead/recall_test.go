@@ -3,6 +3,7 @@ package bulkhead_test
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -83,7 +84,7 @@ func TestRecalledDownloadIsBrokenOff(t *testing.T) {
 		broken := 0
 		for _, response := range []*http.Response{first, second} {
 			n, err := io.CopyN(io.Discard, response.Body, 32<<20)
-			if n < 32<<20 && err != io.EOF {
+			if n < 32<<20 && !errors.Is(err, io.EOF) {
 				broken++
 			}
 			_ = response.Body.Close()
