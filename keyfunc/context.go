@@ -97,8 +97,8 @@ func appendPlain(text []byte, v reflect.Value) []byte {
 			text = appendPlain(text, v.Index(i))
 		}
 	case reflect.Struct:
-		for i := range v.NumField() {
-			text = appendPlain(text, v.Field(i))
+		for _, field := range v.Fields() {
+			text = appendPlain(text, field)
 		}
 	default:
 		text = fmt.Appendf(text, "%#v", v)

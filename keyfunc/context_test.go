@@ -41,7 +41,7 @@ func TestContextGivesEachPlainValueItsOwnKey(t *testing.T) {
 func TestContextReportsAValueThatNamesNobody(t *testing.T) {
 	type node struct{ next *node }
 	defer slog.SetDefault(slog.Default())
-	for _, value := range []any{map[string]any{"sub": "secret"}, true, struct{}{}, &node{}, &struct{ at time.Time }{}, &struct{ mu sync.Mutex }{}} {
+	for _, value := range []any{map[string]any{"sub": "secret"}, true, struct{}{}, &node{next: new(node)}, &struct{ at time.Time }{}, &struct{ mu sync.Mutex }{}} {
 		log, f := new(Log), keyfunc.Context(userKey{})
 		slog.SetDefault(slog.New(slog.NewTextHandler(log, nil)))
 		Equal(t, "keys", keyOfValue(f, value)+keyOfValue(f, value), "")
