@@ -10,8 +10,9 @@ import (
 // Record is what the guards know about one request. It rides on a
 // ResponseWriter wrapper that [Track] installs and [RecordOf] finds.
 //
-// Like the writer, a Record is for one goroutine at a time. A nil *Record is
-// valid: it knows nothing and ignores what it is told.
+// Like the writer, a Record is for one goroutine at a time, and only while the
+// request is being served. A nil *Record is valid: it knows nothing and ignores
+// what it is told.
 type Record record.Record
 
 // Track returns a writer to use in place of w, and the Record of what is written

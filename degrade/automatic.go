@@ -41,10 +41,7 @@ func (l *Ladder) readAutomatic(now time.Duration) {
 	bad, lasted := false, false
 	for _, g := range a.gauges {
 		if now-a.lastRead > calmHold { // what it saw before a lull is out of date
-			g.all.Store(0)
-			g.hits.Store(0)
-			clear(g.readings[:])
-			g.badSince = 0
+			g.reset()
 		}
 		isBad, hasLasted := g.read(now, a.climber.changed)
 		bad, lasted = bad || isBad, lasted || hasLasted

@@ -42,8 +42,14 @@ func parseDirectives(lines []string) (d directives) {
 }
 
 func seconds(text string) time.Duration {
-	n, _ := strconv.ParseUint(strings.Trim(text, `" `), 10, 31) // junk is 0, and too much the most
+	n, _ := strconv.ParseUint(strings.Trim(text, "\" \t"), 10, 31) // junk is 0, and too much the most
 	return time.Duration(n) * time.Second
+}
+
+// ageOf returns the Age that a response came with. Of a list, the first stands (RFC 9111, 5.1).
+func ageOf(h http.Header) time.Duration {
+	first, _, _ := strings.Cut(h.Get("Age"), ",")
+	return seconds(first)
 }
 
 func forbidsStoring(r *http.Request) bool {

@@ -4,75 +4,90 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
+
+	"github.com/scupper-go/scupper/internal/header"
 )
 
 // maxKeyBytes bounds the part of an entry that a client chooses.
 const maxKeyBytes = 8 << 10
 
-// copier collects a response as it streams by.
-type copier struct {
-	ladder   *Ladder
+// placement is where a response is to be stored.
+type placement struct {
 	address  address
 	audience audience
 	vary     []string
 	variant  string
-	writes   uint64
+	fenced   [3]tag // it is not stored if one of these has been raised since its request began
+	provenance
+}
 
+func (v *visit) place(who audience, vary []string) *placement {
+	at, client := v.address(), v.client()
+	p := &placement{address: at, audience: who, vary: vary, variant: v.variant(vary)}
+	p.resource, p.page, p.client = tagOf(tagResource, at.resource(), who.user), v.page(who, vary), client
+	p.fenced[0], p.fenced[1] = p.resource, tagOf(tagReduced, at, "")
+	if v.perUser {
+		p.user, p.badge = tagOf(tagUser, address{}, who.user), tagOf(tagBadge, at.resource(), badgeOf(v.request, who.user))
+		p.fenced[2] = p.badge
+	} else {
+		p.asker, p.anonymous = v.asker(client), v.anonymous()
+		p.fenced[2] = tagOf(tagPersonal, at, "")
+	}
+	return p
+}
+
+// keySize returns the bytes of the URL and the headers that select the response.
+func (p *placement) keySize() int {
+	return len(p.address.host) + len(p.address.path) + len(p.address.query) + len(p.variant)
+}
+
+// size returns the bytes that the placement takes once stored, when the names in the variant are held twice.
+func (p *placement) size() int {
+	const nameOverhead = 32
+	return p.keySize() + len(p.variant) + nameOverhead*cap(p.vary) + len(p.audience.user) + len(p.audience.path) + len(p.audience.query)
+}
+
+// copier collects a response as it streams by.
+type copier struct {
+	visit  *visit
+	place  *placement
 	entry  *entry // nil once it has been kept or dropped
 	length int    // as declared, or -1
-	held   int64  // of the shelf's allowance for copying
+	held   int64  // of the allowance
 }
 
-func newCopier(v *visit, who audience, vary []string, d directives, h http.Header, before []field) *copier {
-	l, now := v.ladder, v.ladder.now()
-	c := &copier{ladder: l, address: v.address(), audience: who, vary: vary, variant: variant(vary, v.request.Header), writes: v.writes, length: -1}
-	if length, err := strconv.Atoi(h.Get("Content-Length")); err == nil {
-		c.length = length
+// newCopier returns a copier for a response, or nil if it is too large to keep.
+func (v *visit) newCopier(place *placement, d directives, h http.Header, before []field) *copier {
+	length, err := strconv.Atoi(h.Get("Content-Length"))
+	if err != nil {
+		length = -1
 	}
-	if c.length > l.config.MaxEntryBytes || len(c.address.host)+len(c.address.path)+len(c.address.query)+len(c.variant) > maxKeyBytes {
-		v.forget()
+	if length > v.ladder.config.MaxEntryBytes || place.keySize() > maxKeyBytes {
 		return nil
 	}
-	c.entry = &entry{header: setSince(before, h), born: now - seconds(h.Get("Age")), onError: l.config.MaxAgeOnError}
-	if !v.optedIn && !v.outgoing {
-		c.entry.header = slices.DeleteFunc(c.entry.header, func(f field) bool { return !describesContent(f.name) })
+	fields := slices.DeleteFunc(setSince(before, h), func(f field) bool { return !v.replays(f.name) })
+	if v.flight != nil {
+		close(v.flight.answered)
 	}
-	if d.limited {
-		c.entry.onError = min(c.entry.onError, d.onError)
-	}
-	c.entry.nextRefresh.Store(int64(now + l.config.Refresh))
-	return c
+	return &copier{visit: v, place: place, entry: v.ladder.newEntry(fields, d, ageOf(h)), length: length}
 }
 
-// setSince returns the headers that have been set since a snapshot.
-func setSince(before []field, h http.Header) []field {
-	fields := make([]field, 0, len(h)+1)
-	for name, values := range h {
-		f := field{name: name, values: values}
-		if i := slices.IndexFunc(before, func(f field) bool { return f.name == name }); i >= 0 {
-			if old := before[i].values; len(values) >= len(old) && slices.Equal(values[:len(old)], old) {
-				f.values, f.appended = values[len(old):], true
-			}
-		}
-		if (len(f.values) > 0 || !f.appended) && replayable(name, h) {
-			f.values, f.appended = slices.Clip(slices.Clone(f.values)), f.appended || strings.EqualFold(name, "Vary")
-			fields = append(fields, f)
-		}
-	}
-	return fields
+// replays reports whether a header of the response may be given to all who get the entry.
+func (v *visit) replays(name string) bool {
+	return v.perUser || describesContent(name) || (v.optedIn || v.outgoing()) && !header.IsCredential(name)
 }
 
 // write adds to the body, and reports whether the response is still to be kept.
 func (c *copier) write(p []byte) bool {
-	e, shelf := c.entry, c.ladder.shelf
+	e, l := c.entry, c.visit.ladder
 	if e == nil {
 		return false
 	}
-	if size, most := len(e.body)+len(p), c.ladder.config.MaxEntryBytes; size > cap(e.body) {
+	if size, most := len(e.body)+len(p), l.config.MaxEntryBytes; size > cap(e.body) {
 		room := int64(min(max(size, c.length, 2*cap(e.body)), most))
-		total := shelf.copying.Add(room - c.held)
-		if c.held = room; size > most || total > shelf.maxCopying {
+		allowed := l.storage.allowance.grow(c.place.client, room-c.held, room)
+		c.held = room
+		if size > most || !allowed {
 			c.drop()
 			return false
 		}
@@ -82,16 +97,17 @@ func (c *copier) write(p []byte) bool {
 	return true
 }
 
-// keep shelves the response, if it is whole.
+// keep stores the response, if it is whole.
 func (c *copier) keep() {
 	e := c.entry
-	if c.drop(); e != nil && (c.length < 0 || c.length == len(e.body)) {
+	c.drop()
+	if e != nil && (c.length < 0 || c.length == len(e.body)) {
 		e.header = append(e.header, field{name: "Content-Length", values: []string{strconv.Itoa(len(e.body))}})
-		c.ladder.shelf.put(c.address, c.audience, c.vary, c.variant, c.writes, e)
+		c.visit.ladder.storage.put(c.visit, c.place, e)
 	}
 }
 
 func (c *copier) drop() {
-	c.ladder.shelf.copying.Add(-c.held)
+	c.visit.ladder.storage.allowance.release(c.place.client, c.held)
 	c.entry, c.held = nil, 0
 }

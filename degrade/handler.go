@@ -9,13 +9,14 @@ import (
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/header"
+	"github.com/scupper-go/scupper/internal/record"
 )
 
 // Handler applies the level to the requests for next: it puts the level in their
 // context, and at [LevelReadOnly] refuses writes. It keeps responses that say they are
 // public, and feeds the signals. It can go outside authentication.
 func (l *Ladder) Handler(next http.Handler) http.Handler {
-	degraded := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { l.public.serveHTTP(next, w, r, LevelStale, false) })
+	degraded := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { l.public.serveHTTP(next, w, r, LevelStale, nil) })
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if l.base.Skips(r) {
 			next.ServeHTTP(w, r)
@@ -30,7 +31,7 @@ func (l *Ladder) Handler(next http.Handler) http.Handler {
 			guard.ServeWith(context.WithValue(r.Context(), levelKey{}, level), degraded, w, r)
 			return
 		}
-		l.public.serveHTTP(next, w, r, LevelNormal, false)
+		l.public.serveHTTP(next, w, r, LevelNormal, nil)
 	})
 }
 
@@ -42,60 +43,52 @@ func (c *Cache) Handler(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 			return
 		}
-		refreshing := false
-		if outer := outerWriter(w); outer != nil && outer.ladder == c.ladder {
-			outer.delegated, refreshing = true, outer.refreshing
+		outer := c.ladder.exchangeOf(w)
+		if outer != nil {
+			outer.delegated = true
 			outer.land()
 		} else {
 			c.ladder.countRequest()
 		}
 		if c.perUser {
-			w.Header()[markPersonal] = nil
+			record.Of(w).Facts().Personal = true
+			c.ladder.withhold(outer, r, tagPersonal)
 		}
-		c.serveHTTP(next, w, r, c.ladder.Level(), refreshing)
+		c.serveHTTP(next, w, r, c.ladder.Level(), outer)
 	})
 }
 
-func (c *Cache) serveHTTP(next http.Handler, w http.ResponseWriter, r *http.Request, level Level, refreshing bool) {
-	l, wrapper := c.ladder, writers.Get().(*writer)
-	defer wrapper.recycle()
-	v := &wrapper.visit
-	v.begin(c, r, false)
-	if v.refreshing = refreshing; level >= LevelStale && isRead(r.Method) {
-		if e, now := v.byLevel(); e != nil {
-			v.serve(w, e, now, l.hit, byLevel)
+func (c *Cache) serveHTTP(next http.Handler, w http.ResponseWriter, r *http.Request, level Level, outer *exchange) {
+	l, x := c.ladder, exchanges.Get().(*exchange)
+	defer x.recycle()
+	x.begin(c, w, r)
+	if outer != nil {
+		x.outer, x.refreshing = outer, outer.refreshing
+	}
+	if level >= LevelStale && isRead(r.Method) {
+		if e, now := x.byLevel(); e != nil {
+			x.serve(e, now, l.hit, byLevel)
+			x.report(byLevel)
 			return
 		}
 	}
-	if c.optedIn { // so that guards further in have a record on which to mark it refused or late
-		w, _ = scupper.Track(w)
-	}
-	wrapper.wrap(w)
+	w = x.wrap()
 	if c == l.public && len(l.automatic.gauges) > 0 {
-		defer l.measure(wrapper, l.now())
+		defer x.measure(l.now())
 	}
-	next.ServeHTTP(wrapper, r)
-	wrapper.finish()
+	next.ServeHTTP(w, r)
+	x.finish()
 }
 
-// measure feeds the signals with a request that reached the handler.
-func (l *Ladder) measure(w *writer, began time.Duration) {
-	if w.hidden == byLevel {
-		return
+// withhold keeps caches further out from storing the response to r. The record tells those that it
+// reaches, but a wrapper with no Unwrap, such as that of [http.TimeoutHandler], may hide others.
+func (l *Ladder) withhold(outer *exchange, r *http.Request, why tagKind) {
+	for ; outer != nil; outer = outer.outer {
+		if outer.Cache == l.public {
+			return
+		}
 	}
-	s, record := sample{
-		latency:   l.now() - began,
-		failed:    w.status >= http.StatusInternalServerError || w.hidden == byError || !w.returned,
-		cancelled: w.request.Context().Err() == context.Canceled,
-	}, scupper.RecordOf(w)
-	if w.flushed != 0 {
-		s.latency = w.flushed - began
-	} else if w.stream || record.Stream() || record.Rejection() != nil {
-		s.latency = -1
-	}
-	for _, g := range l.automatic.gauges {
-		g.add(s)
-	}
+	l.storage.fence.raise(tagOf(why, incomingAddress(r), ""))
 }
 
 // readOnlyRetry is the Retry-After of a refused write, unless the level ends sooner.
@@ -126,7 +119,8 @@ func (l *Ladder) Reduce(full, cheap http.Handler) http.Handler {
 			full.ServeHTTP(w, r)
 			return
 		}
-		w.Header()[markReduced] = nil
+		record.Of(w).Facts().Reduced = true
+		l.withhold(l.exchangeOf(w), r, tagReduced)
 		cheap.ServeHTTP(w, r)
 	})
 }
@@ -135,10 +129,11 @@ func (l *Ladder) Reduce(full, cheap http.Handler) http.Handler {
 // place of a 503 it sends a kept response, if there is one that says it is public.
 func (l *Ladder) Reject(w http.ResponseWriter, r *http.Request, rej *scupper.Rejection) {
 	if isError(cmp.Or(rej.Status, rej.Reason.Status())) && !l.base.Skips(r) {
-		v := l.public.visit(r, false)
+		var v visit
+		v.begin(l.public, w, r)
 		if e, now := v.byError(); e != nil {
 			header.SkipUpload(w.Header(), r)
-			v.serve(w, e, now, l.hit, byRefusal)
+			v.serve(e, now, l.hit, byRefusal)
 			return
 		}
 	}

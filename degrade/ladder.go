@@ -23,9 +23,12 @@ type Ladder struct {
 	automatic  automatic
 	reported   atomic.Uint32
 
-	shelf  *shelf
-	public *Cache // of responses that say they are public
-	hit    []string
+	storage *storage
+	public  *Cache // of responses that say they are public
+	hit     []string
+
+	hasUsers           atomic.Bool // PerUser has been called
+	variesByCredential atomic.Bool // Handler has seen a response that does, so it looks for them all on arrival
 
 	counts guard.Counts
 	stale  atomic.Uint64
@@ -44,10 +47,7 @@ func New(config Config) (*Ladder, error) {
 		base: base, config: config, start: time.Now().Add(-time.Hour), // so that no time is zero
 		switchName: "degrade:" + base.Name, hit: []string{`"` + base.Name + `"; hit`},
 	}
-	if l.shelf, err = newShelf(config.MaxBytes); err != nil {
-		return nil, fmt.Errorf("degrade: %w", err)
-	}
-	l.public = &Cache{ladder: l}
+	l.storage, l.public = newStorage(config.MaxBytes), &Cache{ladder: l}
 	a := &l.automatic
 	a.enabled, a.climber.max, a.lastRead = len(config.Signals) > 0 || config.Source != nil, config.MaxAuto, l.now()-readInterval
 	for _, signal := range config.Signals {
@@ -87,7 +87,7 @@ func (l *Ladder) Stats() Stats {
 	stats := Stats{Name: l.base.Name, Shadow: l.base.Shadow(), Level: l.chosen(), Shared: l.config.Store != nil, Stale: l.stale.Load()}
 	_, stats.Manual = l.manual()
 	_, stats.Refused, stats.ShadowRefused = l.counts.Totals()
-	stats.Entries, stats.Bytes = l.shelf.size()
+	stats.Entries, stats.Bytes = l.storage.size()
 	return stats
 }
 

@@ -3,29 +3,40 @@ package degrade
 import (
 	"net/http"
 	"slices"
+	"strings"
+
+	"github.com/scupper-go/scupper/internal/guard"
 )
 
-// credentials is a set of the kinds that we can know of.
-type credentials uint8
+// address is a URL. Those that we serve and those that we call never meet, whatever
+// Host a client sends.
+type address struct {
+	host, path, query string
+	secure, outgoing  bool
+}
 
-const (
-	cookie credentials = 1 << iota
-	otherCredential
-)
+func incomingAddress(r *http.Request) address {
+	at := address{host: r.Host, secure: r.TLS != nil}
+	if r.RequestURI == "" {
+		at.path, at.query = r.URL.EscapedPath(), r.URL.RawQuery
+	} else { // which is the same at every depth of a router
+		at.path, at.query, _ = strings.Cut(r.RequestURI, "?")
+	}
+	return at
+}
 
-func credentialsOf(r *http.Request) (set credentials) {
-	if h := r.Header; len(h) > 0 {
-		if len(h["Cookie"]) > 0 {
-			set = cookie
-		}
-		if len(h["Authorization"])+len(h["Proxy-Authorization"])+len(h["X-Api-Key"]) > 0 {
-			set |= otherCredential
-		}
+func outgoingAddress(r *http.Request) address {
+	at := address{guard.Host(r), r.URL.EscapedPath(), r.URL.RawQuery, r.URL.Scheme == "https", true}
+	if r.Host != "" && r.Host != r.URL.Host {
+		at.host += " " + r.Host
 	}
-	if r.TLS != nil && len(r.TLS.PeerCertificates) > 0 {
-		set |= otherCredential
-	}
-	return set
+	return at
+}
+
+// resource returns the address without its query.
+func (at address) resource() address {
+	at.query = ""
+	return at
 }
 
 // canonical returns an outgoing request with its header names as a server reads them.
@@ -47,15 +58,14 @@ func canonical(r *http.Request) *http.Request {
 	return r
 }
 
-// conditional reports whether a request may get less than the whole response.
-func conditional(r *http.Request) bool {
-	return len(r.Header["If-None-Match"])+len(r.Header["If-Modified-Since"])+len(r.Header["Range"]) > 0
-}
-
 func isRead(method string) bool {
 	return method == http.MethodGet || method == http.MethodHead || method == ""
 }
 
 func isWrite(method string) bool {
-	return !isRead(method) && method != http.MethodOptions && method != http.MethodTrace
+	switch method {
+	case http.MethodOptions, http.MethodTrace, "QUERY", "PROPFIND", "REPORT", "SEARCH":
+		return false
+	}
+	return !isRead(method)
 }

@@ -6,13 +6,6 @@ import (
 	"strings"
 )
 
-// These tell a cache further out not to keep a response. A header with no values is
-// never sent, and gets through wrappers that cannot be unwrapped.
-const (
-	markPersonal = "Scupper-Personal"
-	markReduced  = "Scupper-Reduced"
-)
-
 // describesContent reports whether a header is plainly about the page. Any other may have
 // been set for one user, by authentication between the cache and the handler.
 func describesContent(name string) bool {
@@ -52,7 +45,7 @@ func unfit(h http.Header) bool {
 func replayable(name string, h http.Header) bool {
 	switch name = http.CanonicalHeaderKey(name); name {
 	case "Connection", "Keep-Alive", "Te", "Transfer-Encoding", "Upgrade", "Age", "Date", "Content-Length", "Retry-After",
-		"Authentication-Info", "Cache-Status", "Server-Timing", "Traceparent", "Traceresponse", "X-Request-Id", markPersonal:
+		"Authentication-Info", "Cache-Status", "Server-Timing", "Traceparent", "Traceresponse", "X-Request-Id":
 		return false
 	}
 	return !strings.HasPrefix(name, "Proxy-") && !strings.Contains(name, "Ratelimit") &&
@@ -62,14 +55,4 @@ func replayable(name string, h http.Header) bool {
 // isError reports whether a stale response may stand in for this status (RFC 5861).
 func isError(status int) bool {
 	return status == http.StatusInternalServerError || status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout
-}
-
-// isWithdrawal reports whether this status means that the page is no longer there for
-// whoever asked.
-func isWithdrawal(status int) bool {
-	switch status {
-	case http.StatusMovedPermanently, http.StatusPermanentRedirect, http.StatusUnauthorized, http.StatusForbidden, http.StatusUnavailableForLegalReasons:
-		return true
-	}
-	return false
 }

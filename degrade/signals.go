@@ -2,12 +2,11 @@ package degrade
 
 import (
 	"errors"
-	"sync/atomic"
 	"time"
 )
 
 // Signal is a reason to raise the level. Make one with [Latency], [ErrorRate] or
-// [When].
+// [When]. The first two leave out the client that fares worst, if there are others.
 type Signal struct {
 	lasting time.Duration
 
@@ -46,64 +45,4 @@ func (s Signal) check() error {
 		return errors.New("needs an objective above zero")
 	}
 	return nil
-}
-
-const (
-	// A share is taken over this many readings, which are a second or more apart.
-	readingsKept = 10
-
-	// minBad keeps one stray request on a quiet service from being a signal.
-	minBad = 3
-)
-
-// gauge is a Signal at work.
-type gauge struct {
-	Signal
-	all, hits atomic.Int64 // since the last reading
-
-	readings [readingsKept]struct{ all, hits int64 }
-	next     int
-	badSince time.Duration // zero while it is not bad
-}
-
-// sample is how one request went. Its latency is negative if that says nothing.
-type sample struct {
-	latency           time.Duration
-	failed, cancelled bool
-}
-
-func (g *gauge) add(s sample) {
-	if g.bad != nil || g.timed && s.latency < 0 {
-		return
-	}
-	slow := g.timed && s.latency > g.objective
-	if s.cancelled && !slow { // a client that left says nothing, unless it had waited too long
-		return
-	}
-	g.all.Add(1)
-	if slow || !g.timed && s.failed {
-		g.hits.Add(1)
-	}
-}
-
-// read reports whether the signal is bad now, and whether it has been for long
-// enough, counting only from since.
-func (g *gauge) read(now, since time.Duration) (bad, lasted bool) {
-	if g.bad != nil {
-		bad = g.bad()
-	} else {
-		g.readings[g.next].all, g.readings[g.next].hits = g.all.Swap(0), g.hits.Swap(0)
-		g.next = (g.next + 1) % readingsKept
-		var all, hits int64
-		for _, reading := range g.readings {
-			all, hits = all+reading.all, hits+reading.hits
-		}
-		bad = hits >= minBad && float64(hits) > g.share*float64(all)
-	}
-	if !bad {
-		g.badSince = 0
-	} else if g.badSince == 0 {
-		g.badSince = now
-	}
-	return bad, bad && now-max(g.badSince, since) >= g.lasting
 }

@@ -20,30 +20,40 @@ const (
 )
 
 // serve sends a stale response.
-func (v *visit) serve(w http.ResponseWriter, e *entry, now time.Duration, cacheStatus []string, cause string) {
-	if v.optedIn {
-		if outer := outerWriter(w); outer != nil {
-			outer.hidden = cause
-		}
-	}
-	e.describe(w.Header(), now, cacheStatus)
-	w.WriteHeader(http.StatusOK)
-	if v.request.Method != http.MethodHead {
-		_, _ = w.Write(e.body) // a client that has gone needs no answer
+func (v *visit) serve(e *entry, now time.Duration, cacheStatus []string, cause string) {
+	status := v.present(e, v.writer.Header(), now, cacheStatus)
+	v.writer.WriteHeader(status)
+	if status == http.StatusOK && v.request.Method != http.MethodHead {
+		_, _ = v.writer.Write(e.body) // a client that has gone needs no answer
 	}
 	v.ladder.servedStale(cause)
 }
 
+// response returns a stale response to an outgoing call.
 func (v *visit) response(e *entry, now time.Duration, cacheStatus []string, cause string) *http.Response {
-	response := &http.Response{
-		Status: "200 OK", StatusCode: http.StatusOK, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-		Header: http.Header{}, Body: http.NoBody, ContentLength: int64(len(e.body)), Request: v.request,
-	}
-	if e.describe(response.Header, now, cacheStatus); v.request.Method != http.MethodHead {
-		response.Body = io.NopCloser(bytes.NewReader(e.body))
+	response := &http.Response{Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Header: http.Header{}, Body: http.NoBody, Request: v.request}
+	response.StatusCode = v.present(e, response.Header, now, cacheStatus)
+	response.Status = "304 Not Modified"
+	if response.StatusCode == http.StatusOK {
+		response.Status, response.ContentLength = "200 OK", int64(len(e.body))
+		if v.request.Method != http.MethodHead {
+			response.Body = io.NopCloser(bytes.NewReader(e.body))
+		}
 	}
 	v.ladder.servedStale(cause)
 	return response
+}
+
+// present adds a stale response's headers to h, and returns its status.
+func (v *visit) present(e *entry, h http.Header, now time.Duration, cacheStatus []string) int {
+	e.describe(h, now, cacheStatus)
+	if !e.heldBy(v.request.Header) {
+		return http.StatusOK
+	}
+	delete(h, "Content-Length")
+	delete(h, "Content-Type")
+	delete(h, "Content-Encoding")
+	return http.StatusNotModified
 }
 
 // describe adds the entry's headers to h, with its Age and a Cache-Status (RFC 9211).

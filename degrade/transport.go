@@ -26,7 +26,8 @@ func (c *Cache) roundTrip(next http.RoundTripper, r *http.Request) (*http.Respon
 	if l.base.Skips(r) {
 		return next.RoundTrip(r)
 	}
-	v := new(c.visit(r, true))
+	v := new(visit)
+	v.begin(c, nil, r)
 	if l.Level() >= LevelStale && isRead(r.Method) {
 		if e, now := v.byLevel(); e != nil {
 			_, _ = guard.Unsent(r, nil)
@@ -65,15 +66,19 @@ func (c *Cache) roundTrip(next http.RoundTripper, r *http.Request) (*http.Respon
 // sentAsAsked reports whether a response can be filed under the request. A transport
 // further in may have added credentials, which only a user's key accounts for.
 func (v *visit) sentAsAsked(response *http.Response) bool {
+	if isWrite(v.request.Method) {
+		return true
+	}
 	if len(response.Trailer) > 0 {
 		return false
 	}
-	if response.Request == nil || v.perUser || isWrite(v.request.Method) {
+	if response.Request == nil || v.perUser {
 		return true
 	}
 	sent := canonical(response.Request)
 	vary, _ := varyNames(response.Header)
-	return credentialsOf(sent) == v.credentials && variant(vary, sent.Header) == variant(vary, v.request.Header) &&
+	return hasCredentials(sent) == v.credentials && hasCookie(sent) == v.cookie &&
+		variant(vary, sent.Header, sent.Header[acceptEncoding]) == v.variant(vary) &&
 		sent.URL.String() == v.request.URL.String()
 }
 
@@ -95,7 +100,8 @@ func (b *copiedBody) Read(p []byte) (int, error) {
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.reading = false; b.copier != nil && (!b.copier.write(p[:n]) || err != nil) {
+	b.reading = false
+	if b.copier != nil && (!b.copier.write(p[:n]) || err != nil) {
 		if err == io.EOF {
 			b.copier.keep()
 		}

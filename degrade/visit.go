@@ -2,67 +2,94 @@ package degrade
 
 import (
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/keyfunc"
 )
 
+var peer = keyfunc.Peer()
+
 // visit is one request's dealings with a cache.
 type visit struct {
 	*Cache
+	writer  http.ResponseWriter // nil for an outgoing call
 	request *http.Request
 	userKey string
 	flight  *flight // that it leads
-	writes  uint64  // the shelf's count of them when it began
+	began   uint64  // on the fence's clock
 
 	// The request as it arrived: handlers further in may remove what they have read.
-	credentials credentials
-	headers     int
+	path, query         string
+	encodings           []string
+	headers             int
+	cookie, credentials bool
+	searched            bool // every header was searched for credentials, not just the two standard ones
+	hasBody             bool
 
-	outgoing   bool
-	hasBody    bool
 	refreshing bool // it is the one request that goes through to renew its entry
 }
 
-func (c *Cache) visit(r *http.Request, outgoing bool) (v visit) {
-	v.begin(c, r, outgoing)
-	return v
-}
-
-// begin fills in a zero visit where it lies: copying one costs as much.
-func (v *visit) begin(c *Cache, r *http.Request, outgoing bool) {
-	v.Cache, v.request, v.outgoing = c, r, outgoing
-	v.hasBody, v.headers, v.writes = r.ContentLength != 0, len(r.Header), c.ladder.shelf.writes.Load()
-	if outgoing {
+// begin fills in a zero visit where it lies: copying one costs as much. The writer is nil for an outgoing call.
+func (v *visit) begin(c *Cache, w http.ResponseWriter, r *http.Request) {
+	v.Cache, v.writer, v.request = c, w, r
+	v.hasBody, v.began = r.ContentLength != 0, c.ladder.storage.fence.clock.Load()
+	if v.outgoing() {
 		v.request, v.hasBody = canonical(r), r.Body != nil && r.Body != http.NoBody
-		v.headers = len(v.request.Header)
 	}
-	v.credentials = credentialsOf(v.request)
+	h := v.request.Header
+	if len(h) > 0 {
+		v.headers, v.encodings, v.cookie = len(h), h[acceptEncoding], hasCookie(v.request)
+		v.credentials = v.cookie || len(h["Authorization"]) > 0
+	}
+	if c.optedIn || v.outgoing() || c.ladder.variesByCredential.Load() {
+		v.path, v.query = r.URL.Path, r.URL.RawQuery
+		v.searched, v.credentials = true, v.credentials || hasCredentials(v.request)
+	}
 	if c.user != nil {
-		if v.userKey = c.user(r); v.userKey == keyfunc.Ambiguous {
+		v.userKey = c.user(r)
+		if v.userKey == keyfunc.Ambiguous {
 			v.userKey = ""
 		}
 	}
 }
 
+func (v *visit) outgoing() bool { return v.writer == nil }
+
 func (v *visit) address() address {
-	r := v.request
-	if v.outgoing {
-		at := address{guard.Host(r), r.URL.EscapedPath(), r.URL.RawQuery, r.URL.Scheme == "https", true}
-		if r.Host != "" && r.Host != r.URL.Host {
-			at.host += " " + r.Host
+	if v.outgoing() {
+		return outgoingAddress(v.request)
+	}
+	return incomingAddress(v.request)
+}
+
+func (v *visit) variant(names []string) string { return variant(names, v.request.Header, v.encodings) }
+
+// page returns the tag of the request's entries for an audience, in every encoding.
+func (v *visit) page(who audience, vary []string) tag {
+	return tagOf(tagPage, v.address(), slotKey{audience: who, variant: v.variant(besidesEncoding(vary))})
+}
+
+func (v *visit) client() tag {
+	if v.outgoing() {
+		return tagOf(tagClient, address{}, guard.Caller(v.request))
+	}
+	return tagOf(tagClient, address{}, guard.Client(v.writer, v.request))
+}
+
+// asker returns the tag of the client together with its credentials.
+func (v *visit) asker(client tag) tag {
+	for t := range traitsOf(v.request) {
+		if t.strength("") > 0 {
+			client += tagOf(tagClient, address{}, t)
 		}
-		return at
 	}
-	at := address{host: r.Host, secure: r.TLS != nil}
-	if r.RequestURI == "" {
-		at.path, at.query = r.URL.EscapedPath(), r.URL.RawQuery
-	} else { // which is the same at every depth of a router
-		at.path, at.query, _ = strings.Cut(r.RequestURI, "?")
-	}
-	return at
+	return client
+}
+
+// anonymous reports whether the request came with no credentials.
+func (v *visit) anonymous() bool {
+	return !v.credentials && (v.searched || len(v.request.Header) >= v.headers && !hasCredentials(v.request))
 }
 
 // own returns the audience of responses that are not public, and whether the request
@@ -71,11 +98,11 @@ func (v *visit) own() (audience, bool) {
 	if !v.optedIn {
 		return audience{}, false
 	}
-	who := audience{v.Cache, v.userKey, v.request.URL.Path}
+	who := audience{v.Cache, v.userKey, v.path, v.query}
 	if v.perUser {
 		return who, v.userKey != ""
 	}
-	return who, v.credentials == 0
+	return who, !v.credentials
 }
 
 // audiences yields those whose responses the request may be given.
@@ -88,56 +115,29 @@ func (v *visit) audiences(yield func(audience) bool) {
 	}
 }
 
-// find returns the request's newest entry, however old.
-func (v *visit) find() (newest *entry) {
-	key, ok := v.ladder.shelf.key(v.address(), v.request.Header)
-	if !ok || v.hasBody {
-		return nil
-	}
-	for key.audience = range v.audiences {
-		if e := v.ladder.shelf.get(key); e != nil && (newest == nil || e.born > newest.born) {
-			newest = e
-		}
-	}
-	return newest
-}
-
-// forget drops the request's entries, if what it was told holds for others too.
-func (v *visit) forget() {
-	if v.perUser || v.credentials == 0 {
-		v.drop()
-	}
-}
-
-func (v *visit) drop() {
-	key, ok := v.ladder.shelf.key(v.address(), v.request.Header)
-	if !ok {
-		return
-	}
-	for key.audience = range v.audiences {
-		v.ladder.shelf.entries.Invalidate(key)
-	}
-}
-
 // byLevel returns the entry to serve without calling the handler, if there is one.
 // The caller must land the visit, since it may now lead a flight.
 func (v *visit) byLevel() (*entry, time.Duration) {
-	config, now := &v.ladder.config, v.ladder.now()
+	l, now := v.ladder, v.ladder.now()
 	if v.refreshing || v.request.Header["Upgrade"] != nil {
 		return nil, now
 	}
-	e := v.find()
-	if e != nil && now-e.born <= config.MaxAge {
+	e, _ := l.storage.find(v, now)
+	if e != nil && now-e.born <= l.config.MaxAge {
 		due := e.nextRefresh.Load()
-		if int64(now) < due || !v.mayStore() || conditional(v.request) || !e.nextRefresh.CompareAndSwap(due, int64(now+config.Refresh)) {
+		if int64(now) < due || !v.mayRefresh(e) {
 			return e, now
 		}
-		v.refreshing = true
-		return nil, now
+		v.refreshing = e.nextRefresh.CompareAndSwap(due, int64(now+l.config.Refresh))
+		if v.refreshing {
+			return nil, now
+		}
+		return e, now
 	}
 	// Wait only for a call whose response could be shared.
 	if _, own := v.own(); (own || e != nil) && v.mayStore() && v.follow() {
-		if e, now = v.find(), v.ladder.now(); e != nil && now-e.born <= config.MaxAge {
+		now = l.now()
+		if e, _ := l.storage.find(v, now); e != nil && now-e.born <= l.config.MaxAge {
 			return e, now
 		}
 	}
@@ -149,77 +149,25 @@ func (v *visit) byError() (*entry, time.Duration) {
 	if v.ladder.base.Shadow() || !isRead(v.request.Method) {
 		return nil, 0
 	}
-	if e, now := v.find(), v.ladder.now(); e != nil && now-e.born <= e.onError {
+	now := v.ladder.now()
+	if e, _ := v.ladder.storage.find(v, now); e != nil && now-e.born <= e.onError {
 		return e, now
 	}
 	return nil, 0
 }
 
-// mayStore reports whether anything about the request rules out keeping its response.
+// isPlainGet reports whether the request is of the kind whose responses are kept.
+func (v *visit) isPlainGet() bool {
+	return (v.request.Method == http.MethodGet || v.request.Method == "") && !v.hasBody
+}
+
+// mayStore reports whether the request allows its response to be kept.
 func (v *visit) mayStore() bool {
-	r := v.request
-	if r.Method != http.MethodGet && r.Method != "" || v.hasBody || forbidsStoring(r) {
+	if !v.isPlainGet() || forbidsStoring(v.request) {
 		return false
 	}
 	if v.perUser {
 		return v.userKey != ""
 	}
-	return v.credentials&cookie == 0
-}
-
-// ignores reports whether a response is of the commonest kind, which changes nothing.
-func (v *visit) ignores(status int, h http.Header) bool {
-	return status == http.StatusOK && !v.optedIn && isRead(v.request.Method) && (len(h) == 0 || h["Cache-Control"] == nil)
-}
-
-// answered acts on a response's status and headers, which were those in before when
-// the handler began. It returns a copy for the body, if the response is to be kept.
-func (v *visit) answered(status int, h http.Header, before []field) *copier {
-	switch method := v.request.Method; {
-	case isWrite(method):
-		if status < http.StatusBadRequest {
-			v.ladder.shelf.invalidate(v.address())
-		}
-	case !isRead(method), v.ignores(status, h):
-	case status == http.StatusOK:
-		return v.keep(h, before)
-	case status == http.StatusNotFound, status == http.StatusGone:
-		v.drop()
-	case isWithdrawal(status):
-		v.forget()
-	}
-	return nil
-}
-
-func (v *visit) keep(h http.Header, before []field) *copier {
-	if _, reduced := h[markReduced]; reduced {
-		return nil
-	}
-	if _, personal := h[markPersonal]; personal && !v.perUser {
-		return nil
-	}
-	d := parseDirectives(h["Cache-Control"])
-	who, kept := v.own()
-	if d.public && !v.perUser {
-		who, kept = audience{}, true
-	}
-	if d.forbid {
-		v.forget()
-	} else if !d.public && !v.perUser && v.credentials == 0 { // it is public no longer
-		if key, ok := v.ladder.shelf.key(v.address(), v.request.Header); ok {
-			v.ladder.shelf.entries.Invalidate(key)
-		}
-	}
-	if d.forbid || !kept || !v.mayStore() {
-		return nil
-	}
-	vary, knowable := varyNames(h)
-	if !knowable || unfit(h) {
-		v.forget()
-		return nil
-	}
-	if len(vary) > 0 && (len(v.request.Header) != v.headers || credentialsOf(v.request) != v.credentials) {
-		return nil // what selects it has been changed since it arrived
-	}
-	return newCopier(v, who, vary, d, h, before)
+	return !v.cookie
 }

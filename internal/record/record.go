@@ -23,6 +23,8 @@ type Facts struct {
 	Rejection error  // a *scupper.Rejection, if a guard ended the request
 	Route     string // its pattern
 	Late      bool   // its deadline passed before it was answered
+	Personal  bool   // its response is for one user
+	Reduced   bool   // its response is a cheap substitute
 
 	stream, flushed bool
 	source          client.Source // of client
@@ -50,10 +52,17 @@ func Track(w http.ResponseWriter) (http.ResponseWriter, *Record) {
 
 // Of returns the Record nearest to w, following Unwrap methods, or nil.
 func Of(w http.ResponseWriter) *Record {
+	if tracked := nearest(w); tracked != nil {
+		return &tracked.record
+	}
+	return nil
+}
+
+func nearest(w http.ResponseWriter) *writer {
 	for {
 		switch wrapper := w.(type) {
 		case *writer:
-			return &wrapper.record
+			return wrapper
 		case interface{ Unwrap() http.ResponseWriter }:
 			w = wrapper.Unwrap()
 		default:

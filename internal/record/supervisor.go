@@ -32,7 +32,7 @@ const buffered = 2048
 
 // send calls write, which sends so many more bytes. The supervisor is paused if that may wait for the client.
 func (w *writer) send(size int, write func()) {
-	w.sent += size
+	w.sent = int32(min(int(w.sent)+size, buffered+1))
 	if supervisor := w.record.supervisor; supervisor != nil && w.sent > buffered {
 		supervisor.Pause()
 		defer supervisor.Resume()

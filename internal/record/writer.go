@@ -11,8 +11,10 @@ import (
 // methods itself, because code that asserts a type does not follow Unwrap.
 type writer struct {
 	http.ResponseWriter
-	record Record
-	sent   int
+	record    Record
+	layer     *Layer // nil without an interceptor
+	sent      int32  // is counted only until it is more than buffered
+	treatment Treatment
 }
 
 func (w *writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
@@ -21,7 +23,15 @@ func (w *writer) WriteHeader(status int) {
 	if !w.prepare(status) {
 		return
 	}
-	w.ResponseWriter.WriteHeader(status)
+	if w.record.status != 0 && status >= http.StatusBadRequest { // too late for the client, but the body is not whole
+		w.spoil()
+	}
+	if isFinal(status) {
+		w.intercept(status)
+	}
+	if w.treatment != Hold {
+		w.ResponseWriter.WriteHeader(status)
+	}
 	if isFinal(status) {
 		w.settle(status)
 	}
@@ -31,13 +41,20 @@ func (w *writer) Write(p []byte) (n int, err error) {
 	if !w.beginBody() {
 		return 0, errTakenBack
 	}
+	if w.treatment == Hold {
+		return len(p), nil
+	}
 	w.send(len(p), func() { n, err = w.ResponseWriter.Write(p) })
+	w.copy(p, err)
 	return n, err
 }
 
 func (w *writer) WriteString(s string) (n int, err error) {
 	if !w.beginBody() {
 		return 0, errTakenBack
+	}
+	if w.treatment != Pass {
+		return w.Write([]byte(s))
 	}
 	w.send(len(s), func() { n, err = io.WriteString(w.ResponseWriter, s) })
 	return n, err
@@ -46,23 +63,32 @@ func (w *writer) WriteString(s string) (n int, err error) {
 // ReadFrom settles the status with the first bytes, so that a download is not timed
 // to its end.
 func (w *writer) ReadFrom(src io.Reader) (n int64, err error) {
+	defer func() {
+		if err != nil {
+			w.spoil()
+		}
+	}()
 	if w.record.status == 0 {
 		var more bool
-		if n, more, err = CopyHead(w, src); !more {
+		if n, more, err = w.copyHead(src); !more {
 			return n, err
 		}
+	}
+	var rest int64
+	if w.treatment != Pass {
+		rest, err = io.Copy(struct{ io.Writer }{w}, src)
+		return n + rest, err
 	}
 	if w.record.supervisor != nil && !isFile(src) {
 		src = handlersReader{src, w.record.supervisor}
 	}
-	var rest int64
 	w.send(buffered+1, func() { rest, err = io.Copy(w.ResponseWriter, src) })
 	return n + rest, err
 }
 
-// CopyHead sends the start of src through w's Write, which settles a wrapper's status, and
+// copyHead sends the start of src through Write, which settles the status, and
 // reports whether to go on with the rest. net/http takes as much before it uses sendfile.
-func CopyHead(w io.Writer, src io.Reader) (n int64, more bool, err error) {
+func (w *writer) copyHead(src io.Reader) (n int64, more bool, err error) {
 	const sniffLen = 512
 	n, err = io.Copy(struct{ io.Writer }{w}, io.LimitReader(src, sniffLen))
 	return n, err == nil && n == sniffLen, err
@@ -73,6 +99,12 @@ func (w *writer) Flush() { _ = w.FlushError() }
 func (w *writer) FlushError() (err error) {
 	if !w.beginBody() {
 		return errTakenBack
+	}
+	if w.treatment == Hold {
+		return nil
+	}
+	if w.layer != nil && !w.record.facts.Stream() {
+		w.layer.interceptor.Flushing()
 	}
 	w.record.facts.markFlushed()
 	w.send(buffered+1, func() { err = http.NewResponseController(w.ResponseWriter).Flush() })
@@ -85,6 +117,10 @@ func (w *writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	}
 	conn, stream, err := http.NewResponseController(w.ResponseWriter).Hijack()
 	if err == nil {
+		if w.layer != nil {
+			w.treatment = Pass
+			w.layer.interceptor.Spoil()
+		}
 		w.settle(http.StatusSwitchingProtocols)
 		w.record.facts.MarkStream()
 	}
@@ -120,9 +156,13 @@ func (w *writer) prepare(status int) bool {
 
 // beginBody settles on 200 if no status has been written, and reports whether the body may be sent.
 func (w *writer) beginBody() bool {
+	if w.record.status != 0 {
+		return true
+	}
 	if !w.prepare(http.StatusOK) {
 		return false
 	}
+	w.intercept(http.StatusOK)
 	w.settle(http.StatusOK)
 	return true
 }
