@@ -21,12 +21,25 @@ func isRoutine(name string) bool {
 	return strings.HasPrefix(name, "Sec-Fetch-") || strings.HasPrefix(name, "Sec-Ch-")
 }
 
+// isBare reports whether h has only what HTTP libraries send unasked. Looking those up costs much
+// less than ranging over the map.
+func isBare(h http.Header) bool {
+	defaults := [...]string{"User-Agent", acceptEncoding, "Accept"}
+	others := len(h)
+	for i := 0; others > 0 && others <= len(defaults)-i; i++ {
+		if h[defaults[i]] != nil {
+			others--
+		}
+	}
+	return others == 0
+}
+
 func hasCookie(r *http.Request) bool { return len(r.Header["Cookie"]) > 0 }
 
 // hasCredentials reports whether r has anything that may prove who sent it. A credential in the query
 // does not count, because the query is part of every key.
 func hasCredentials(r *http.Request) bool {
-	if len(r.Header) > 0 {
+	if !isBare(r.Header) {
 		for name := range r.Header {
 			if !isRoutine(name) && name != "X-Forwarded-For" && header.IsCredential(name) {
 				return true

@@ -42,90 +42,6 @@ func (u *usage) worth(now time.Duration) int32 {
 	return u.uses.Load() >> (max(now-time.Duration(u.lastUsed.Load()), 0) / useHalfLife)
 }
 
-// account is what one client or user has stored.
-type account struct {
-	bytes int
-	slots slotSet
-}
-
-// ledger is who has stored how much.
-type ledger struct {
-	accounts map[tag]*account
-	heaviest [2]tag // the client and the user with the most, of those lately charged or compared
-
-	// evicted remembers the uses of some entries that have gone, so that a page can earn a place in a full cache.
-	evicted [1024]struct {
-		page tag
-		uses int32
-	}
-}
-
-func (p *provenance) owners() [2]tag { return [2]tag{p.client, p.user} }
-
-func (l *ledger) held(owner tag) int {
-	if a := l.accounts[owner]; a != nil {
-		return a.bytes
-	}
-	return 0
-}
-
-func (l *ledger) charge(sl *slot) {
-	for _, owner := range sl.owners() {
-		if owner == 0 {
-			continue
-		}
-		if l.accounts[owner] == nil {
-			l.accounts[owner] = &account{slots: slotSet{}}
-		}
-		a := l.accounts[owner]
-		a.bytes += sl.weight
-		a.slots[sl] = struct{}{}
-	}
-	l.weigh(sl)
-}
-
-func (l *ledger) refund(sl *slot) {
-	for _, owner := range sl.owners() {
-		if a := l.accounts[owner]; a != nil {
-			a.bytes -= sl.weight
-			delete(a.slots, sl)
-			if len(a.slots) == 0 {
-				delete(l.accounts, owner)
-			}
-		}
-	}
-}
-
-// weigh notes whether a slot's owners are now the heaviest.
-func (l *ledger) weigh(sl *slot) {
-	for i, owner := range sl.owners() {
-		if l.held(owner) > l.held(l.heaviest[i]) {
-			l.heaviest[i] = owner
-		}
-	}
-}
-
-// inherit gives a slot the history of the one that it renews. Of two clients the lighter is charged, so
-// that a greedy one cannot take a page down with its own.
-func (l *ledger) inherit(fresh, old *slot) {
-	fresh.uses.Store(old.uses.Load())
-	fresh.common = old.common || fresh.client != old.client
-	if fresh.asker != old.asker {
-		fresh.asker = 0
-	}
-	if l.held(old.client)-old.weight <= l.held(fresh.client) {
-		fresh.client = old.client
-	}
-}
-
-// recall returns the uses that a page had when it was evicted, or zero.
-func (l *ledger) recall(page tag) int32 {
-	if memory := l.evicted[page%tag(len(l.evicted))]; memory.page == page {
-		return memory.uses
-	}
-	return 0
-}
-
 // makeRoom evicts until all fits. The newcomer is always a candidate, so it displaces only weaker claims.
 func (s *storage) makeRoom(newcomer *slot, now time.Duration) {
 	if newcomer.weight > s.capacity {
@@ -133,8 +49,8 @@ func (s *storage) makeRoom(newcomer *slot, now time.Duration) {
 	}
 	for s.bytes > s.capacity {
 		victim := weakest(s, s.slots, func(_ slotKey, sl *slot) *slot { return sl }, newcomer, now)
-		for _, owner := range s.heaviest {
-			if a := s.accounts[owner]; a != nil {
+		for _, a := range s.heaviest {
+			if a != nil {
 				victim = weakest(s, a.slots, func(sl *slot, _ struct{}) *slot { return sl }, victim, now)
 			}
 		}
@@ -170,19 +86,23 @@ func (s *storage) compareClaims(a, b *slot, now time.Duration) int {
 		}
 		return 1
 	}
+	aClient, aUser := s.burdens(a)
+	bClient, bUser := s.burdens(b)
 	return cmp.Or(
-		cmp.Compare(s.burden(b, b.client), s.burden(a, a.client)),
-		cmp.Compare(s.burden(b, b.user), s.burden(a, a.user)),
+		cmp.Compare(bClient, aClient),
+		cmp.Compare(bUser, aUser),
 		cmp.Compare(a.worth(now), b.worth(now)),
 		cmp.Compare(a.lastUsed.Load(), b.lastUsed.Load()),
 	)
 }
 
-// burden is the bytes that count against a slot for having this owner. It is the same for all small owners.
-func (s *storage) burden(sl *slot, owner tag) int {
-	held := s.held(owner)
-	if sl.common && owner == sl.client {
-		held /= commonDiscount
+// burdens returns the bytes that count against a slot for its client and for its user. They are the
+// same for all who are within their share.
+func (s *storage) burdens(sl *slot) (client, user int) {
+	client, user = sl.accounts[0].held(), sl.accounts[1].held()
+	if sl.common {
+		client /= commonDiscount
 	}
-	return max(held, s.capacity/smallShare)
+	share := s.capacity / smallShare
+	return max(client, share), max(user, share)
 }

@@ -108,9 +108,11 @@ func (l *Ladder) chosen() Level {
 		l.readAutomatic(l.now())
 		level = Level(l.automatic.level.Load())
 	}
-	if manual, ok := l.manual(); ok {
-		if i := slices.Index(levelNames, manual.Value); i >= 0 {
-			level = Level(i)
+	if l.config.Store != nil || l.local.Load() != nil {
+		if manual, ok := l.manual(); ok {
+			if i := slices.Index(levelNames, manual.Value); i >= 0 {
+				level = Level(i)
+			}
 		}
 	}
 	if was := l.reported.Load(); was != uint32(level) && l.reported.CompareAndSwap(was, uint32(level)) {

@@ -50,9 +50,10 @@ type slotKey struct {
 
 // slot is the place of an entry, and of those that renew it.
 type slot struct {
-	key    slotKey
-	entry  *entry
-	weight int
+	key      slotKey
+	entry    *entry
+	weight   int
+	accounts [2]*account // of its client, and of its user or nil
 	provenance
 	usage
 }
@@ -72,7 +73,7 @@ type provenance struct {
 func (p *provenance) groups() [3]tag { return [3]tag{p.resource, p.badge, p.page} }
 
 // slotOverhead is the memory of a slot's bookkeeping, with room to spare.
-const slotOverhead = 1536
+const slotOverhead = 2048
 
 // newStorage sets a quarter of maxBytes aside for responses on their way in.
 func newStorage(maxBytes int) *storage {
