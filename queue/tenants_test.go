@@ -29,30 +29,28 @@ func offer(q *queue.Queue, tenant string, n int) (accepted int) {
 	return accepted
 }
 
-// beside returns how many jobs of ordinary tenants end in a minute, beside a tenant whose
-// jobs are as bad has them. The ordinary offer 20 a second, of 100 ms each.
+const ordinaryJobs = 600
+
+// beside returns how many jobs of ordinary tenants end in half a minute, beside a tenant whose
+// jobs are as bad has them. The ordinary offer 20 a second, of 70 ms each.
 func beside(t *testing.T, config queue.Config, tenants int, bad func(ctx context.Context, never <-chan struct{}) error) (done int64) {
 	synctest.Test(t, func(*testing.T) {
 		q, never := inMemory(config), make(chan struct{})
 		defer close(never)
-		if bad != nil {
-			offer(q, "bad", 10_000)
-		}
+		offer(q, "bad", 10_000)
 		var count atomic.Int64
 		defer run(q, func(ctx context.Context, job queue.Job) error {
 			if string(job.Payload) == "bad" {
 				return bad(ctx, never)
 			}
-			time.Sleep(100 * time.Millisecond)
+			time.Sleep(70 * time.Millisecond)
 			count.Add(1)
 			return nil
 		})()
-		time.Sleep(20 * time.Second)
-		for i := range 1200 {
+		time.Sleep(12 * time.Second)
+		for i := range ordinaryJobs {
 			offer(q, strconv.Itoa(i%tenants), 1)
-			if bad != nil {
-				offer(q, "bad", 2)
-			}
+			offer(q, "bad", 2)
 			time.Sleep(50 * time.Millisecond)
 		}
 		done = count.Load()
@@ -73,17 +71,17 @@ func TestOneTenantCostsTheOthersNothing(t *testing.T) {
 		"greedy":            {bad: taking(100*time.Millisecond, nil)},
 		"quick":             {bad: taking(5*time.Millisecond, nil)},
 		"failing":           {bad: taking(10*time.Millisecond, errors.New("failed"))},
-		"dead at once":      {bad: taking(0, queue.Permanent(errors.New("failed")))},
-		"refused":           {bad: taking(0, refusal)},
-		"refused, paced":    {queue.Config{Rate: 20}, taking(0, refusal)},
+		"dead at once":      {bad: taking(time.Microsecond, queue.Permanent(errors.New("failed")))},
+		"refused":           {bad: taking(time.Microsecond, refusal)},
+		"refused, paced":    {queue.Config{Rate: 20}, taking(time.Microsecond, refusal)},
 		"slow":              {bad: taking(5*time.Second, nil)},
 		"slow, under a cap": {queue.Config{MaxConcurrent: 4}, taking(700*time.Millisecond, nil)},
 		"hanging":           {queue.Config{MaxAge: 10 * time.Second}, taking(time.Hour, nil)},
 		"stuck":             {queue.Config{AttemptTimeout: time.Second}, func(_ context.Context, never never) error { <-never; return nil }},
 	} {
 		for _, tenants := range []int{1, 100} {
-			if got, want := beside(t, c.config, tenants, c.bad), beside(t, c.config, tenants, nil); got < want*99/100 {
-				t.Errorf("%s: %d tenants finish %d jobs, and %d without it", name, tenants, got, want)
+			if got := beside(t, c.config, tenants, c.bad); got < ordinaryJobs*99/100 {
+				t.Errorf("%s: %d tenants finish %d of %d jobs", name, tenants, got, ordinaryJobs)
 			}
 		}
 	}

@@ -96,7 +96,7 @@ type Admission struct {
 	Refused Bound
 
 	Depth    int           // with this job, if it was stored
-	Oldest   time.Duration // the wait that was compared with MaxAge
+	Oldest   time.Duration // the wait that was over MaxAge, if that refused the job
 	Finished uint64        // jobs that have ever ended, done or dead
 }
 

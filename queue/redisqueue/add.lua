@@ -5,7 +5,17 @@
 --          former token, fingerprint
 -- Returns  for each: the bound that refused it, or 0; depth, oldest, finished; the job's ID
 local input, position, payloads, output = ARGV[#ARGV], 1, 0, {}
-local ages, dead_letters, finished = {}, call('ZCARD', dead), get(tally, 'finished')
+local longest, dead_letters, finished = oldest(), call('ZCARD', dead), get(tally, 'finished')
+
+-- Returns the milliseconds of the longest wait for a turn, or of the wait of tenant's next
+-- job if that is longer.
+local function waited(tenant)
+  local first_turn = score_at(turns, 0)
+  if tenant == '' or not first_turn then
+    return longest
+  end
+  return math.max(0, now - math.min(math.floor(first_turn / 1000), tonumber(call('ZSCORE', heads, tenant)) or now))
+end
 
 local function by_token(token)
   local id = token ~= '' and call('HGET', jobs, 't' .. token)
@@ -35,8 +45,7 @@ while position <= #input do
     payloads = payloads + 1
     payload = ARGV[payloads]
   end
-  local age = ages[tenant] or waited(tenant)
-  ages[tenant] = age
+  local age = longest > max_age and waited(tenant) or longest
 
   local refused, depth = 0, get(tally, 'depth')
   local first = token ~= '' and (by_token(token) or by_former_token(former_token, tenant))

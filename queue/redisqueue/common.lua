@@ -66,3 +66,26 @@ local function allow_writes()
   call('HDEL', jobs, '')
 end
 
+-- A batch gathers the arguments of one command on one key, since each call has a cost. What is
+-- put in a batch must be neither read nor written otherwise until that is sent.
+local function batch(command, key)
+  return {command = command, key = key, n = 0}
+end
+
+local function send(b)
+  if b.n > 0 then
+    call(b.command, b.key, unpack(b, 1, b.n))
+    b.n = 0
+  end
+end
+
+local function put(b, first, second)
+  b[b.n + 1], b[b.n + 2] = first, second
+  b.n = b.n + (second and 2 or 1)
+  if b.n >= 2 * max_jobs then -- unpack has a limit
+    send(b)
+  end
+end
+
+local newly_done = batch('RPUSH', done)
+

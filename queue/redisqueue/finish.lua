@@ -3,6 +3,8 @@
 -- ARGV[1]  for each: delivery, delay, retention, MaxDone, 1 if free; state, ID, error
 -- Returns  a byte for each
 local input, position, ended, max_done = ARGV[1], 1, 0, math.huge
+local leases, payloads = batch('ZREM', running), batch('HDEL', jobs)
+allow_writes()
 
 while position <= #input do
   local delivery, delay, retention, most, free, state, id, failure
@@ -14,10 +16,17 @@ while position <= #input do
       job.error = failure
     end
     finish(job, state, delay)
-    max_done = state == 'd' and most or max_done
+    put(leases, id)
+    if state == 'd' then
+      put(payloads, 'p' .. id)
+      max_done = most
+    end
   end
   ended = ended + 1
 end
+send(leases)
+send(payloads)
+send(newly_done)
 
 -- Tenants with under half an equal share are passed over. They hold under half of MaxDone.
 local excess, equal_share = call('LLEN', done) - max_done, nil

@@ -2,7 +2,7 @@
 local action, output = ARGV[1], {}
 
 if action == 'counts' then
-  return {get(tally, 'depth'), call('ZCARD', running), call('ZCARD', dead), waited('')}
+  return {get(tally, 'depth'), call('ZCARD', running), call('ZCARD', dead), oldest()}
 
 elseif action == 'extend' then -- pairs of ID and delivery; returns the IDs lost
   allow_writes()

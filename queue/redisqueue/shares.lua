@@ -20,18 +20,25 @@ local function add(c, field, n)
 end
 
 local function flush(c)
+  if not next(c.values) then
+    return
+  end
+  local changed, emptied = batch('HSET', c.key), batch('HDEL', c.key)
   for field, value in pairs(c.values) do
     if value ~= c.stored[field] and value > 0 then
-      call('HSET', c.key, field, value)
+      put(changed, field, value)
     elseif value ~= c.stored[field] then
-      call('HDEL', c.key, field)
+      put(emptied, field)
     end
   end
+  send(changed)
+  send(emptied)
   c.stored, c.values = {}, {}
 end
 
 -- Every script that counts returns through this.
 local function commit(output)
+  send(newly_done)
   flush(tally)
   flush(live_shares)
   flush(dead_shares)

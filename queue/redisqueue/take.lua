@@ -26,7 +26,9 @@ each_due(delayed, now, function(job)
   make_ready(job, now)
 end)
 
-local output, bytes, leases = {}, 0, {}
+local output, bytes = {}, 0
+local records, leases = batch('HSET', jobs), batch('ZADD', running)
+local new_turns, new_heads = batch('ZADD', turns), batch('ZADD', heads)
 local started = string.format('%.0f', now) -- Redis would format a number once for each job
 
 -- Starts up to n jobs of a tenant, and reports whether it may have more.
@@ -37,9 +39,8 @@ local function start(tenant, n)
     local job = load(id)
     if job then
       job.state, job.attempts, job.delivery = 'r', job.attempts + 1, job.delivery + 1
-      save(job)
-      leases[#leases + 1] = started
-      leases[#leases + 1] = id
+      put(records, 'j' .. id, packed(job))
+      put(leases, started, id)
       output[#output + 1] = row(job, true)
       bytes = bytes + #output[#output][8]
     else
@@ -47,6 +48,18 @@ local function start(tenant, n)
     end
   end
   return #entries == n
+end
+
+-- Sends a lane that was served to the back, or removes it if it is empty.
+local function end_turn(tenant)
+  local head = call('LINDEX', lane_prefix .. tenant, 0)
+  if head then
+    put(new_turns, next_turn(), tenant)
+    put(new_heads, (struct.unpack(lane_layout, head)), tenant)
+  else
+    call('ZREM', turns, tenant)
+    call('ZREM', heads, tenant)
+  end
 end
 
 -- Serves lanes in rotation. The steps are small, so that large payloads make a short batch.
@@ -76,7 +89,7 @@ local free, limited, is_limited = {}, {}, {}
 for i = 6, #ARGV, 2 do
   limited[#limited + 1] = {tenant = ARGV[i], limit = tonumber(ARGV[i + 1])}
   is_limited[ARGV[i]] = true
-  to_back(ARGV[i], 'XX')
+  call('ZADD', turns, 'XX', next_turn(), ARGV[i])
 end
 for _, tenant in ipairs(call('ZRANGE', turns, 0, math.min(wanted, max_jobs))) do
   if not is_limited[tenant] then
@@ -86,7 +99,8 @@ end
 deal(free)
 deal(limited)
 
-for first = 1, #leases, 2 * max_jobs do -- unpack has a limit
-  call('ZADD', running, unpack(leases, first, math.min(#leases, first + 2 * max_jobs - 1)))
-end
+send(records)
+send(leases)
+send(new_turns)
+send(new_heads)
 return commit(output)
