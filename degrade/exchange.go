@@ -88,7 +88,14 @@ func (x *exchange) Intercept(status int) record.Treatment {
 
 // speaksForThePage reports whether the response is the handler's full one, for this cache's audience.
 func (x *exchange) speaksForThePage() bool {
-	return x.facts.Rejection == nil && (isWrite(x.request.Method) || !x.facts.Reduced && (x.perUser || !x.facts.Personal))
+	if x.facts.Rejection != nil || isWrite(x.request.Method) {
+		return x.facts.Rejection == nil
+	}
+	return !x.facts.Reduced && !x.isWithheld(tagReduced) && (x.perUser || !x.facts.Personal && !x.isWithheld(tagPersonal))
+}
+
+func (x *exchange) isWithheld(why tagKind) bool {
+	return fenceClock.Load() > x.began && withheld.raisedSince(x.began, requestTag(why, x.request))
 }
 
 // Copy implements [record.Interceptor].

@@ -83,6 +83,7 @@ func (c *Cache) serveHTTP(next http.Handler, w http.ResponseWriter, r *http.Requ
 // withhold keeps caches further out from storing the response to r. The record tells those that it
 // reaches, but a wrapper with no Unwrap, such as that of [http.TimeoutHandler], may hide others.
 func (l *Ladder) withhold(outer *exchange, r *http.Request, why tagKind) {
+	withheld.raise(requestTag(why, r))
 	for ; outer != nil; outer = outer.outer {
 		if outer.Cache == l.public {
 			return

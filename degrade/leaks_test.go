@@ -39,6 +39,10 @@ func TestWhatHappensFurtherInCausesNoLeak(t *testing.T) {
 		"opaque wrapper": {"User", func(l *degrade.Ladder) http.Handler {
 			return l.Handler(http.TimeoutHandler(l.PerUser(keyfunc.Header("User")).Handler(greeting(public...)), time.Hour, ""))
 		}},
+		"opaque wrapper and another ladder": {"User", func(l *degrade.Ladder) http.Handler {
+			inner := Must(degrade.New(degrade.Config{})).PerUser(keyfunc.Header("User"))
+			return l.Handler(http.TimeoutHandler(inner.Handler(greeting(public...)), time.Hour, ""))
+		}},
 	} {
 		bubble(t, name, func(t *testing.T, l *degrade.Ladder, _ *origin) {
 			Equal(t, "error", l.SetLevel(t.Context(), degrade.LevelStale), nil)

@@ -68,10 +68,9 @@ func (e *entry) describe(h http.Header, now time.Duration, cacheStatus []string)
 		values = append(values, f.values...)
 		h[f.name] = values[from:len(values):len(values)]
 	}
-	if earlier := h["Cache-Status"]; earlier != nil {
-		cacheStatus = slices.Concat(earlier, cacheStatus)
-	}
-	h["Age"], h["Cache-Status"] = header.Number(int64((now-e.born)/time.Second)), cacheStatus
+	from := len(values)
+	values = append(append(append(values, header.Decimal(int64((now-e.born)/time.Second))), h["Cache-Status"]...), cacheStatus...)
+	h["Age"], h["Cache-Status"] = values[from:from+1:from+1], slices.Clip(values[from+1:])
 }
 
 // afterError returns the Cache-Status of an entry that stands in for a status, which

@@ -2,6 +2,8 @@ package degrade
 
 import (
 	"hash/maphash"
+	"net/http"
+	"reflect"
 	"sync/atomic"
 )
 
@@ -35,8 +37,18 @@ func tagOf[T comparable](kind tagKind, at address, detail T) tag {
 // So a read that a write has overtaken does not put the old page back. Each tag has two cells, which
 // makes it rare for other tags to be mistaken for it.
 type fence struct {
-	clock atomic.Uint64
-	cells [1 << 13]atomic.Uint64 // the clock when each was last raised
+	cells [1 << 13]atomic.Uint64 // fenceClock when each was last raised
+}
+
+// fenceClock counts the times that any fence has been raised.
+var fenceClock atomic.Uint64
+
+// withheld is raised by request, and so reaches the caches of other ladders.
+var withheld fence
+
+// requestTag stands for a request and its shallow copies, which share its header.
+func requestTag(kind tagKind, r *http.Request) tag {
+	return tagOf(kind, address{}, reflect.ValueOf(r.Header).Pointer())
 }
 
 func (f *fence) cellsOf(t tag) [2]*atomic.Uint64 {
@@ -45,7 +57,7 @@ func (f *fence) cellsOf(t tag) [2]*atomic.Uint64 {
 }
 
 func (f *fence) raise(t tag) {
-	now := f.clock.Add(1)
+	now := fenceClock.Add(1)
 	for _, cell := range f.cellsOf(t) {
 		seen := cell.Load()
 		for seen < now && !cell.CompareAndSwap(seen, now) { // a later write may have got there first

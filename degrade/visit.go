@@ -33,7 +33,7 @@ type visit struct {
 // begin fills in a zero visit where it lies: copying one costs as much. The writer is nil for an outgoing call.
 func (v *visit) begin(c *Cache, w http.ResponseWriter, r *http.Request) {
 	v.Cache, v.writer, v.request = c, w, r
-	v.hasBody, v.began = r.ContentLength != 0, c.ladder.storage.fence.clock.Load()
+	v.hasBody, v.began = r.ContentLength != 0, fenceClock.Load()
 	if v.outgoing() {
 		v.request, v.hasBody = canonical(r), r.Body != nil && r.Body != http.NoBody
 	}
