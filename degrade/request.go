@@ -41,10 +41,14 @@ func (at address) resource() address {
 
 // canonical returns an outgoing request with its header names as a server reads them.
 func canonical(r *http.Request) *http.Request {
+	given := r.Header
 	r = r.WithContext(r.Context())
-	r.Header = r.Header.Clone()
+	r.Header = make(http.Header, len(given))
 	var others []string
-	for name := range r.Header {
+	copies := make([]string, 0, len(given))
+	for name, values := range given {
+		copies = append(copies, values...)
+		r.Header[name] = slices.Clip(copies[len(copies)-len(values):])
 		if name != http.CanonicalHeaderKey(name) {
 			others = append(others, name)
 		}

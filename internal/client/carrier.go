@@ -2,8 +2,8 @@ package client
 
 import "sync/atomic"
 
-// trialRate is both how many of a guard's first requests get a label, and one in how many of the later ones.
-const trialRate = 32
+// So many of a guard's first requests get a label, and then one in so many.
+const firstTrials, trialRate = 32, 128
 
 // Carrier decides which of a guard's requests get a label. A label takes a copy of the request, which
 // costs more than most guards do, and is of use only to a guard further in. So only a few requests get one
@@ -15,5 +15,5 @@ type Carrier struct {
 
 // Due reports whether a request is to get a label. Its serial may be a count or a random number.
 func (c *Carrier) Due(serial uint32) bool {
-	return c.used.Load() || serial%trialRate == 0 || c.trials.Load() < trialRate && c.trials.Add(1) > 0
+	return c.used.Load() || serial%trialRate == 0 || c.trials.Load() < firstTrials && c.trials.Add(1) > 0
 }

@@ -51,7 +51,7 @@ func TestClientsAreCarriedOnceAnythingAsks(t *testing.T) {
 		}
 	}))
 	for _, line := range []string{"GET /", "GET /calls"} {
-		for range 1000 {
+		for range 5000 {
 			Serve(handler, Request(line))
 		}
 	}
