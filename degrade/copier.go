@@ -27,7 +27,7 @@ func (v *visit) place(who audience, vary []string) *placement {
 	p.resource, p.page, p.client = tagOf(tagResource, at.resource(), who.user), v.page(who, vary), client
 	p.fenced[0], p.fenced[1] = p.resource, tagOf(tagReduced, at, "")
 	if v.perUser {
-		p.user, p.badge = tagOf(tagUser, address{}, who.user), tagOf(tagBadge, at.resource(), badgeOf(v.request, who.user))
+		p.user, p.badge = tagOf(tagUser, address{}, who.user), tagOf(tagBadge, at.resource(), badgeOf(v.outermostRequest(), who.user))
 		p.fenced[2] = p.badge
 	} else {
 		p.asker, p.anonymous = v.asker(client), v.anonymous()

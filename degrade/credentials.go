@@ -87,8 +87,10 @@ func (t trait) String() string { return t.name + "=" + t.value }
 func (t trait) strength(user string) int {
 	switch {
 	case user != "" && t.value == user:
-		return 4
+		return 5
 	case t.name == "Authorization":
+		return 4
+	case t.cookie && namesSession(t.name):
 		return 3
 	case header.IsCredential(t.name):
 		return 2
@@ -96,6 +98,13 @@ func (t trait) strength(user string) int {
 		return 1
 	}
 	return 0
+}
+
+// namesSession reports whether a cookie's name is like "session_id", "connect.sid" or "PHPSESSID". Such a
+// cookie outlasts the CSRF tokens and analytics beside it.
+func namesSession(name string) bool {
+	name = strings.ToLower(name)
+	return strings.Contains(name, "session") || strings.HasSuffix(name, "sid")
 }
 
 // badgeOf returns the trait of r that best stands for its user, or else its peer. A write that does

@@ -63,7 +63,7 @@ func (c *Cache) serveHTTP(next http.Handler, w http.ResponseWriter, r *http.Requ
 	defer x.recycle()
 	x.begin(c, w, r)
 	if outer != nil {
-		x.outer, x.refreshing = outer, outer.refreshing
+		x.outer, x.refreshing, x.arrived = outer, outer.refreshing, outer.outermostRequest()
 	}
 	if level >= LevelStale && isRead(r.Method) {
 		if e, now := x.byLevel(); e != nil {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 )
 
@@ -19,7 +20,8 @@ func (v *visit) wrote(status int, h http.Header) {
 	}
 	at := v.address()
 	resource := at.resource()
-	if status < http.StatusMultipleChoices || sendsBack(at, status, h) {
+	done := status < http.StatusMultipleChoices || v.sendsBack(at, status, h)
+	if done {
 		v.invalidate(tagOf(tagResource, resource, ""), at.query)
 	}
 	switch {
@@ -28,15 +30,19 @@ func (v *visit) wrote(status int, h http.Header) {
 			v.invalidate(tagOf(tagResource, resource, v.userKey), at.query)
 		}
 	case v.ladder.hasUsers.Load():
-		v.invalidate(tagOf(tagBadge, resource, peer(v.request)), at.query)
-		for t := range traitsOf(v.request) {
+		r := v.outermostRequest()
+		if done || !v.anonymous() { // behind a proxy, a stranger has every user's peer
+			v.invalidate(tagOf(tagBadge, resource, peer(r)), at.query)
+		}
+		for t := range traitsOf(r) {
 			v.invalidate(tagOf(tagBadge, resource, t.String()), at.query)
 		}
 	}
 }
 
-// sendsBack reports whether a redirect leads to the page that was written, as after a form is saved.
-func sendsBack(at address, status int, h http.Header) bool {
+// sendsBack reports whether a redirect leads to the page that was written, as after a form is
+// saved, or to the list that a deleted page was in. The home page is no such list, since it may be the login.
+func (v *visit) sendsBack(at address, status int, h http.Header) bool {
 	if status != http.StatusFound && status != http.StatusSeeOther || h.Get("Location") == "" {
 		return false
 	}
@@ -45,7 +51,11 @@ func sendsBack(at address, status int, h http.Header) bool {
 		return false
 	}
 	to, err := from.Parse(h.Get("Location"))
-	return err == nil && to.Path == from.Path && (to.Host == "" || to.Host == at.host)
+	if err != nil || to.Host != "" && to.Host != at.host {
+		return false
+	}
+	list := path.Dir(path.Clean(from.Path))
+	return to.Path == from.Path || v.request.Method == http.MethodDelete && list != "/" && path.Clean(to.Path) == list
 }
 
 // invalidate drops a group of entries for one path, less those whose query names something else than

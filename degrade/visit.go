@@ -1,6 +1,7 @@
 package degrade
 
 import (
+	"cmp"
 	"net/http"
 	"time"
 
@@ -15,6 +16,7 @@ type visit struct {
 	*Cache
 	writer  http.ResponseWriter // nil for an outgoing call
 	request *http.Request
+	arrived *http.Request // as the outermost cache has it, or nil if that is this one
 	userKey string
 	flight  *flight // that it leads
 	began   uint64  // on the fence's clock
@@ -55,6 +57,10 @@ func (v *visit) begin(c *Cache, w http.ResponseWriter, r *http.Request) {
 }
 
 func (v *visit) outgoing() bool { return v.writer == nil }
+
+// outermostRequest returns the request without what middleware between two caches did to a copy of it.
+// A user's reads and writes are alike there, whichever caches they go on to.
+func (v *visit) outermostRequest() *http.Request { return cmp.Or(v.arrived, v.request) }
 
 func (v *visit) address() address {
 	if v.outgoing() {
