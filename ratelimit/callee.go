@@ -3,6 +3,7 @@ package ratelimit
 import (
 	"hash/maphash"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/scupper-go/scupper/internal/guard"
@@ -43,12 +44,15 @@ func extend(hash uint64, text string) uint64 {
 	}{hash, text})
 }
 
-// hashCredentials sums the credentials among headers or parameters. It leaves out signatures and
-// idempotency keys, which change with each call and so would let every call escape its pause.
+// perCall matches names that look like those of credentials, but whose values change with each call
+// and so would let every call escape its pause.
+var perCall = regexp.MustCompile(`signature|idempotency|keyword|^authors?(_|$)|(page|pagination|next|continuation)[-_]?token`)
+
+// hashCredentials sums the lasting credentials among headers or parameters.
 func hashCredentials(fields map[string][]string) (sum uint64) {
 	for name, values := range fields {
 		name = strings.ToLower(name)
-		if !header.IsCredential(name) || strings.Contains(name, "signature") || strings.Contains(name, "idempotency") {
+		if !header.IsCredential(name) || perCall.MatchString(name) {
 			continue
 		}
 		for _, value := range values {
