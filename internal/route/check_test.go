@@ -51,3 +51,24 @@ func TestAFunctionThatListsNoRoutesIsNotBlamed(t *testing.T) {
 		Equal(t, name, route.Check(router, "/v1/login"), nil)
 	}
 }
+
+func TestEveryKindOfServeMuxPatternIsFound(t *testing.T) {
+	mux, site, admin := http.NewServeMux(), http.NewServeMux(), http.NewServeMux()
+	mux.Handle("site.test/", site)
+	site.Handle("POST /admin/", admin)
+	var patterns []string
+	for on, list := range map[*http.ServeMux][]string{
+		mux:   {"GET /{$}", "PUT api.test/users/{id}", "/files/{path...}", "PROPFIND /dav/", "GET\t/a%20b"},
+		site:  {"GET site.test/{$}", "/posts/{slug}/{$}"},
+		admin: {"/admin/{action}"},
+	} {
+		for _, pattern := range list {
+			on.Handle(pattern, OK)
+		}
+		patterns = append(patterns, list...)
+	}
+	for _, pattern := range patterns {
+		Equal(t, pattern, route.Check(keyfunc.Route(mux), pattern), nil)
+	}
+	ErrorNames(t, route.Check(keyfunc.Route(mux), "PUT /users/{id}"), "names no route")
+}
