@@ -57,7 +57,7 @@ func (c *circuit) start(call *call, shadow bool) (retryAfter time.Duration) {
 	if retryAfter == 0 && c.forced == StateClosed {
 		call.circuit, call.stage = c, waiting
 		if call.probe == nil {
-			c.history.inFlight++
+			c.history.flights.start()
 			c.follow(call)
 		}
 	}
@@ -118,7 +118,7 @@ func (c *circuit) answered(call *call, now time.Duration) {
 	}
 	c.unfollow(call)
 	if !call.overdue {
-		c.land(&call.attempt)
+		c.history.flights.land(call.serial)
 	} else if h := &c.history; h.run.hanging > 0 && call.began >= h.lastGood && c.heeds(&call.attempt) {
 		h.run.hanging--
 	}

@@ -109,11 +109,12 @@ func (c *circuit) sweep(now time.Duration) {
 			break
 		}
 		c.watch.stop(bit, a.serial)
-		c.land(&a)
+		c.history.flights.land(a.serial)
 		if c.heeds(&a) && c.history.addBad(c.policy, tally{calls: 1, slow: 1}, a.caller.id(), a.began, now) {
 			c.history.run.hanging++
 		}
 	}
+	c.history.flights.age(c.serial, limit, now)
 	c.review()
 	for who, g := range c.held {
 		if g != c.lead && len(g.running) == 0 && now-g.until > max(c.MaxOpenFor, servedMemory) {
@@ -121,13 +122,6 @@ func (c *circuit) sweep(now time.Duration) {
 		}
 	}
 	c.cutBodies = c.cutBodies && (!c.quiet() || c.history.window.bad())
-}
-
-// land notes that a call is no longer in flight.
-func (c *circuit) land(a *attempt) {
-	if a.serial > c.history.since {
-		c.history.inFlight--
-	}
 }
 
 // heeds reports whether a call belongs in the history. It does not if one of its gates
@@ -147,13 +141,16 @@ func (c *circuit) review() {
 	}
 	now := c.breaker.clock.exact()
 	culprits := c.history.culprits()
+	var unserved []clientID
 	if len(culprits) == 0 {
 		c.openForAll(why, now)
+	} else {
+		unserved = c.history.failing()
 	}
 	for _, who := range culprits {
 		c.hold(who, why, now)
 	}
-	c.history = history{since: c.serial, lastGood: c.history.lastGood}
+	c.history = history{flights: flightsSince(c.serial), lastGood: c.history.lastGood, unserved: unserved}
 }
 
 func (c *circuit) openForAll(why string, now time.Duration) {
@@ -191,7 +188,7 @@ func (c *circuit) hold(who clientID, why string, now time.Duration) {
 func (c *circuit) reset(state State) {
 	c.release()
 	c.forced, c.shared = state, gate{since: c.serial}
-	c.history, c.pace, c.servedAt = history{since: c.serial}, pace{}, 0
+	c.history, c.pace, c.servedAt = history{flights: flightsSince(c.serial)}, pace{}, 0
 }
 
 // show works out the circuit's state, and queues an event if it has changed.

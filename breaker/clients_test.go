@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"strconv"
 	"strings"
 	"sync"
@@ -179,5 +180,52 @@ func TestQuickCallsOfOneClientDoNotMakeTheOthersSlow(t *testing.T) {
 		offer(100*ms, 5*sec, ordinary)
 		offer(ms, sec, func(int) bool { return do(r.Breaker, 200, work{}) })
 		Equal(r.t, "refused", offer(100*ms, 10*sec, ordinary), 0)
+	})
+}
+
+func TestParkedCallsOfOneClientHideNoOutage(t *testing.T) {
+	with(t, "", breaker.Config{}, func(r rig) {
+		Parallel(1001, func(side int) {
+			if side > 0 {
+				time.Sleep(sec)
+				do(r.Breaker, 200, work{takes: time.Hour})
+				return
+			}
+			offer(100*ms, 5*sec, func(i int) bool { return do(r.Breaker, i, healthy) })
+			refused := offer(100*ms, 2*sec, func(i int) bool { return do(r.Breaker, i, misbehaviour["failing"]) })
+			Equal(r.t, "some were refused", refused > 0, true)
+		})
+	})
+}
+
+func TestAnOutageOpensItForClientsThatComeOneAfterAnother(t *testing.T) {
+	with(t, "", breaker.Config{}, func(r rig) {
+		refused := offer(10*ms, 20*sec, func(i int) bool { return do(r.Breaker, i/20, misbehaviour["failing"]) })
+		Equal(r.t, "under 100 calls were made", 2000-refused < 100, true)
+		offer(10*ms, 40*sec, func(i int) bool { return do(r.Breaker, i/20, healthy) })
+		r.is(breaker.StateClosed)
+	})
+}
+
+func TestClientsThatFailBetweenSuccessesAreHeldOneByOne(t *testing.T) {
+	with(t, "", breaker.Config{}, func(r rig) {
+		for client := range 5 {
+			offer(10*ms, 300*ms, func(int) bool { return do(r.Breaker, client, misbehaviour["failing"]) })
+			Equal(r.t, "admitted", do(r.Breaker, 100, healthy), true)
+		}
+	})
+}
+
+func TestAResponseThatAGuardBreaksOffIsNoFailure(t *testing.T) {
+	with(t, "", breaker.Config{Failures: 1}, func(r rig) {
+		defer func() {
+			Equal(r.t, "panicked", recover() != nil, true)
+			r.is(breaker.StateClosed)
+		}()
+		r.Handler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusOK)
+			scupper.RecordOf(w).SetRejection(&scupper.Rejection{Reason: scupper.ReasonRecalled})
+			panic(http.ErrAbortHandler)
+		})).ServeHTTP(httptest.NewRecorder(), from(1))
 	})
 }

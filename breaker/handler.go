@@ -103,6 +103,8 @@ func (e *exchange) end() {
 	switch {
 	case e.sending && e.returned:
 		e.call.complete()
+	case e.sending && e.record.Rejection() != nil: // a guard further in broke it off
+		e.call.report(refusal)
 	case e.sending: // as a reverse proxy does when its upstream breaks off
 		e.call.end(e.request.Context(), e.record.Status(), errPanic)
 	case e.returned:

@@ -19,12 +19,12 @@ const (
 // history is what a circuit has seen since it last tripped. It says when to trip,
 // and for whom.
 type history struct {
-	since    uint64 // the serial of the last call before it
-	inFlight int
+	flights  flights
 	window   window
 	run      run
 	lastGood time.Duration // when the latest quick success began
 	blamed   []clientID    // the clients of the latest bad calls, oldest first
+	unserved []clientID    // the clients of the bad calls between the last good one and the last trip
 }
 
 // run is the bad calls since the last good one.
@@ -38,7 +38,7 @@ type run struct {
 
 func (h *history) addGood(p *policy, began, now time.Duration) {
 	h.window.add(p, tally{calls: 1}, now)
-	h.run, h.lastGood = run{}, max(h.lastGood, began)
+	h.run, h.unserved, h.lastGood = run{}, nil, max(h.lastGood, began)
 }
 
 // addBad reports whether the call joined the run, which it does not if one that
@@ -66,10 +66,10 @@ func (h *history) addBad(p *policy, t tally, who clientID, began, now time.Durat
 // Failures often come back sooner than successes, and would at first be all there is
 // to see. So the calls in flight get the benefit of the doubt.
 func (h *history) trips(p *policy) bool {
-	w := h.window.tally
+	w, inFlight := h.window.tally, h.flights.count()
 	return p.Failures > 0 && w.failed >= p.Failures ||
-		w.calls >= p.MinCalls && p.ratesReached(w, min(w.calls+h.inFlight, p.mostCalls())) ||
-		h.run.weight(p, h.inFlight)+rounding >= 1
+		w.calls >= p.MinCalls && p.ratesReached(w, min(w.calls+inFlight, p.mostCalls())) ||
+		h.run.weight(p, inFlight)+rounding >= 1
 }
 
 // weight is how far the run has come towards opening the circuit, which it does at 1.
@@ -91,11 +91,10 @@ func (r *run) weight(p *policy, inFlight int) (weight float64) {
 // culprits returns the few clients that made the bad calls, or none if the trouble
 // is everyone's.
 func (h *history) culprits() (culprits []clientID) {
-	latest := func(n int) []clientID { return h.blamed[max(len(h.blamed)-n, 0):] }
-	if len(distinct(latest(h.run.calls))) >= crowd {
+	if len(h.failing()) >= crowd {
 		return nil
 	}
-	bad := latest(max(h.window.failed, h.window.slow, h.run.calls))
+	bad := h.latest(max(h.window.failed, h.window.slow, h.run.calls))
 	for _, who := range distinct(bad) {
 		n := 0
 		for _, other := range bad {
@@ -109,6 +108,14 @@ func (h *history) culprits() (culprits []clientID) {
 	}
 	return culprits
 }
+
+// failing returns the clients that have made bad calls since the last good one.
+func (h *history) failing() []clientID {
+	return distinct(slices.Concat(h.unserved, h.latest(h.run.calls)))
+}
+
+// latest returns the clients of the last n bad calls.
+func (h *history) latest(n int) []clientID { return h.blamed[max(len(h.blamed)-n, 0):] }
 
 func distinct(clients []clientID) []clientID {
 	return slices.Compact(slices.Sorted(slices.Values(clients)))

@@ -19,6 +19,7 @@ import (
 	"github.com/scupper-go/scupper/bulkhead"
 	. "github.com/scupper-go/scupper/internal/testkit"
 	"github.com/scupper-go/scupper/keyfunc"
+	"github.com/scupper-go/scupper/retry"
 )
 
 // site reads a POST's body, and sends /endless for as long as it can.
@@ -214,4 +215,30 @@ func TestCallsThatGiveWay(t *testing.T) {
 			idle(t, b)
 		})
 	}
+}
+
+func TestRecalledRedirectIsNotRetried(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var hung atomic.Int64
+		b := Must(bulkhead.New(bulkhead.Config{MaxConcurrent: 4}))
+		client := http.Client{Transport: Must(retry.New(retry.Config{})).Transport(b.Transport(RoundTripper(func(r *http.Request) (*http.Response, error) {
+			if r.Response == nil {
+				return &http.Response{StatusCode: http.StatusFound, Header: http.Header{"Location": {"/hang"}}, Body: http.NoBody}, nil
+			}
+			hung.Add(1)
+			return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, lasting(time.Minute)(r.Context())
+		})))}
+		var calls sync.WaitGroup
+		for range 4 {
+			calls.Go(func() {
+				_, err := client.Get("http://slow.test/")
+				Equal(t, "reason", ReasonOf(err), 0)
+			})
+			time.Sleep(ms)
+		}
+		Equal(t, "gave way", toHost(context.Background(), b, 1, lasting(0)), true)
+		calls.Wait()
+		Equal(t, "sent", hung.Load(), 4)
+		Equal(t, "refused", b.Stats().Refused, 0)
+	})
 }

@@ -1,7 +1,6 @@
 package bulkhead
 
 import (
-	"errors"
 	"io"
 	"net/http"
 
@@ -76,10 +75,7 @@ func (b *Bulkhead) sendWatched(c *claim, permit Permit, next http.RoundTripper, 
 		if answered {
 			guard.CloseBody(response)
 		}
-		if r.Response != nil { // the caller's own request was answered, with a redirect
-			return nil, errors.New("following a redirect: " + watch.cause.Error())
-		}
-		return nil, watch.cause
+		return nil, guard.Stopped(r, watch.cause)
 	}
 	if answered && response.Request == inner {
 		response.Request = r

@@ -23,7 +23,7 @@ type BudgetConfig struct {
 }
 
 // Budget allows each key the larger of a share of its first attempts and a floor.
-// The client that asks for most retries gets only what the others leave.
+// The client that asks for most retries cannot use up the others'.
 // It is safe for concurrent use, and several retriers can share one.
 type Budget struct {
 	ratio, floor float64

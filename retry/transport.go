@@ -18,7 +18,8 @@ import (
 // first.
 //
 // The caller gets the outcome of the last attempt that may have reached the server,
-// with its body readable. So a *[scupper.Rejection] means that none did.
+// with its body readable. So a *[scupper.Rejection] means that none did, unless
+// its reason is [scupper.ReasonRecalled].
 func (r *Retrier) Transport(next http.RoundTripper) http.RoundTripper {
 	key := r.config.Key
 	if key == nil {

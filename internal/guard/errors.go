@@ -16,13 +16,18 @@ func Unsent(r *http.Request, err error) (*http.Response, error) {
 	if r.Body != nil {
 		_ = r.Body.Close()
 	}
+	return nil, Stopped(r, err)
+}
+
+// Stopped returns the error for a call that a guard has ended with err.
+func Stopped(r *http.Request, err error) error {
 	switch _, refused := errors.AsType[*scupper.Rejection](err); {
 	case err == nil, refused && r.Response == nil:
-		return nil, err
+		return err
 	case refused: // a Rejection would tell the caller that its own request was never sent
-		return nil, unsent{errors.New("following a redirect: " + err.Error())}
+		return unsent{errors.New("following a redirect: " + err.Error())}
 	}
-	return nil, unsent{err}
+	return unsent{err}
 }
 
 // unsent is the error of a call that a guard ended, other than a Rejection.
