@@ -117,7 +117,7 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	c.MaxPayload, c.MaxDepth, c.MaxDead = cmp.Or(c.MaxPayload, 64<<10), cmp.Or(c.MaxDepth, 10_000), cmp.Or(c.MaxDead, 10_000)
 	c.MaxAge, c.Retention, c.MaxDone = cmp.Or(c.MaxAge, 15*time.Minute), cmp.Or(c.Retention, 24*time.Hour), cmp.Or(c.MaxDone, 100_000)
-	c.MaxConcurrent, c.Attempts = cmp.Or(c.MaxConcurrent, 4), cmp.Or(c.Attempts, 5)
+	c.MaxPerTenant, c.MaxConcurrent, c.Attempts = cmp.Or(c.MaxPerTenant, math.MaxInt32), cmp.Or(c.MaxConcurrent, 4), cmp.Or(c.Attempts, 5)
 	c.BaseDelay, c.MaxDelay = cmp.Or(c.BaseDelay, time.Second), cmp.Or(c.MaxDelay, max(5*time.Minute, c.BaseDelay))
 	c.AttemptTimeout, c.LeaseTTL, c.Grace = cmp.Or(c.AttemptTimeout, 30*time.Minute), cmp.Or(c.LeaseTTL, 30*time.Second), cmp.Or(c.Grace, 10*time.Second)
 	if c.Key == nil {

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/scupper-go/scupper"
@@ -25,6 +24,7 @@ type Work struct {
 
 	// IdempotencyKey, if not empty, makes a repeat from the same Key and tenant return
 	// the first job's ID. With another payload it is refused, with [scupper.ReasonKeyReused].
+	// A tenant that only a guard has put in the context plays no part in that.
 	IdempotencyKey string
 }
 
@@ -49,11 +49,11 @@ func (q *Queue) enqueue(ctx context.Context, work Work, byAddress bool) (id stri
 	}
 	s := backend.Submission{
 		ID: rand.Text()[:idLength], Owner: digest.Of(work.Key), Payload: work.Payload,
-		MaxDepth: c.MaxDepth, MaxPerTenant: cmp.Or(c.MaxPerTenant, math.MaxInt32), MaxDead: c.MaxDead, MaxAge: c.MaxAge,
+		MaxDepth: c.MaxDepth, MaxPerTenant: c.MaxPerTenant, MaxDead: c.MaxDead, MaxAge: c.MaxAge,
 	}
 	s.Tenant = cmp.Or(tenantOf(ctx, work), s.Owner)
 	if work.IdempotencyKey != "" {
-		setTokens(&s, work.IdempotencyKey, byAddress)
+		setTokens(&s, work.IdempotencyKey, byAddress, tenantIsStated(ctx, work))
 	}
 	admission, err := c.Backend.Add(ctx, s)
 	if err != nil {
@@ -91,15 +91,22 @@ func tenantOf(ctx context.Context, work Work) string {
 	return digest.Of(tenant)
 }
 
-// setTokens makes an idempotency key its sender's own.
-func setTokens(s *backend.Submission, key string, byAddress bool) {
+// tenantIsStated reports whether the program chose work's tenant. A client that a guard put in
+// ctx may differ for a repeat, which can come from another address or carry no label.
+func tenantIsStated(ctx context.Context, work Work) bool {
+	label := client.Find(ctx)
+	return work.Tenant != "" || label != nil && label.Source == client.Named
+}
+
+// setTokens makes an idempotency key its sender's own, and its tenant's if byTenant is set.
+func setTokens(s *backend.Submission, key string, byAddress, byTenant bool) {
 	s.Fingerprint = digest.Of(string(s.Payload))
 	scope := s.Owner + key
 	if byAddress { // users behind one address may choose the same key
 		scope += " " + s.Fingerprint
 	}
 	s.Token = digest.Of(scope)
-	if s.Tenant != s.Owner {
+	if byTenant && s.Tenant != s.Owner {
 		s.FormerToken, s.Token = s.Token, digest.Of(s.Tenant+" "+s.Owner+key)
 	}
 }

@@ -24,13 +24,17 @@ func (w *workers) isSuspect(job Job) bool {
 	return job.LastError == backend.WorkerLost && job.Attempts >= min(suspectFrom, w.config.Attempts)
 }
 
+// lastChance returns the attempt from which a suspect that is lost again is a dead letter. However
+// few the Attempts, it has had the long solitude by then.
+func (w *workers) lastChance() int { return max(suspectFrom, w.config.Attempts) }
+
 // solitude returns how much longer nothing may start, if that is positive. The caller holds w.mu.
 func (w *workers) solitude(now time.Time) time.Duration {
 	if w.suspect == nil {
 		return 0
 	}
 	length := briefSolitude
-	if w.suspect.job.Attempts >= max(suspectFrom, w.config.Attempts) {
+	if w.suspect.job.Attempts >= w.lastChance() {
 		length = w.config.LeaseTTL
 	}
 	return length - now.Sub(w.suspect.began)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/scupper-go/scupper/internal/digest"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/queue/backend"
 )
 
 // Queue is a bounded queue of jobs. It is safe for concurrent use, and owns goroutines
@@ -15,6 +16,7 @@ import (
 type Queue struct {
 	base   *guard.Base
 	config Config
+	fair   backend.Fair // nil if the backend cannot tell tenants apart
 	drain  drain
 	outage *guard.Outage // outlasts a Run, so that the next can report its end
 	added  chan struct{} // tells this process's workers not to wait for their next poll
@@ -33,8 +35,9 @@ func New(config Config) (*Queue, error) {
 	if config, err = config.withDefaults(); err != nil {
 		return nil, fmt.Errorf("queue: Config.%w", err)
 	}
+	fair, _ := config.Backend.(backend.Fair)
 	return &Queue{
-		base: base, config: config, outage: guard.NewOutage(base, nil, 0), added: make(chan struct{}, 1),
+		base: base, config: config, fair: fair, outage: guard.NewOutage(base, nil, 0), added: make(chan struct{}, 1),
 		byAddress: byAddress, spare: spare,
 	}, nil
 }
@@ -76,11 +79,16 @@ func (q *Queue) DeadLetters(ctx context.Context, skip, n int) ([]Job, error) {
 	return jobs, wrap(err)
 }
 
-// Redrive queues dead letters again with all their attempts, as far as MaxDepth allows,
-// and returns how many.
+// Redrive queues dead letters again with all their attempts, as far as MaxDepth and
+// MaxPerTenant allow, and returns how many.
 func (q *Queue) Redrive(ctx context.Context, ids ...string) (int, error) {
 	defer nudge(q.added)
-	return inPages(ids, func(page []string) (int, error) { return q.config.Backend.Redrive(ctx, page, q.config.MaxDepth) })
+	return inPages(ids, func(page []string) (int, error) {
+		if q.fair == nil {
+			return q.config.Backend.Redrive(ctx, page, q.config.MaxDepth)
+		}
+		return q.fair.RedriveFairly(ctx, page, q.config.MaxDepth, q.config.MaxPerTenant)
+	})
 }
 
 // Purge deletes dead letters, and returns how many.

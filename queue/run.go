@@ -40,7 +40,6 @@ func (q *Queue) Run(ctx context.Context, work func(context.Context, Job) error) 
 		Queue: q, work: work, freed: make(chan struct{}, 1),
 		running: map[*attempt]struct{}{}, tenants: map[string]*tenant{}, throttle: newThrottle(time.Now()),
 	}
-	w.fair, _ = q.config.Backend.(backend.Fair)
 	if perSecond := q.config.Rate; perSecond > 0 {
 		w.pacer = rate.NewLimiter(rate.Limit(perSecond), int(min(max(2, perSecond*rateBurst.Seconds()), math.MaxInt32)))
 		w.pacer.AllowN(time.Now(), w.pacer.Burst()-1)
@@ -63,7 +62,6 @@ type workers struct {
 	*Queue
 	work  func(context.Context, Job) error
 	alive context.Context
-	fair  backend.Fair // nil if the backend cannot tell tenants apart
 	pacer *rate.Limiter
 	freed chan struct{}
 
@@ -107,7 +105,7 @@ func (w *workers) take(p plan) ([]Job, error) {
 	if w.fair == nil {
 		return w.config.Backend.Take(w.alive, p.n, w.lease(), w.config.Attempts)
 	}
-	return w.fair.TakeFairly(w.alive, backend.Request{N: p.n, Lease: w.lease(), Attempts: w.config.Attempts, Limits: p.limits})
+	return w.fair.TakeFairly(w.alive, backend.Request{N: p.n, Lease: w.lease(), Attempts: w.lastChance(), Limits: p.limits})
 }
 
 // await returns after d, or sooner at either signal or the end of ctx.

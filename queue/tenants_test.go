@@ -140,7 +140,10 @@ func TestOnlyJobsThatKillTheirWorkerBecomeDeadLetters(t *testing.T) {
 	for _, c := range []struct {
 		attempts, killers int
 		fuse              time.Duration
-	}{{0, 1, 0}, {0, 1, 3 * time.Second}, {1, 1, 0}, {1, 1, 3 * time.Second}, {2, 1, 0}, {0, 20, 0}, {0, 20, 3 * time.Second}} {
+	}{
+		{0, 1, 0}, {0, 1, 3 * time.Second}, {1, 1, 0}, {1, 1, 3 * time.Second}, {2, 1, 0}, {0, 20, 0}, {0, 20, 3 * time.Second},
+		{1, 20, 0}, {1, 20, 3 * time.Second}, {2, 20, 0}, {2, 20, 3 * time.Second}, {1, 3, 3 * time.Second}, {2, 3, 3 * time.Second},
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			shared := backend.NewMemory()
 			q := Must(queue.New(queue.Config{Backend: shared}))
@@ -228,4 +231,28 @@ func TestABackendThatIsNotFairStillPauses(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		Equal(t, "few calls", refused.Load() <= 8, true)
 	})
+}
+
+func TestRedriveKeepsToMaxPerTenant(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := inMemory(queue.Config{MaxPerTenant: 1})
+		stop := run(q, func(context.Context, queue.Job) error { return queue.Permanent(errors.New("failed")) })
+		first := fill(q, 1)
+		time.Sleep(time.Second)
+		second := fill(q, 1)
+		time.Sleep(time.Second)
+		stop()
+		Equal(t, "redriven", Must(q.Redrive(t.Context(), first, second)), 1)
+		Equal(t, "the other", status(q, second).State, queue.StateDead)
+	})
+}
+
+func TestARepeatThroughAGuardIsOneJobFromAnyAddress(t *testing.T) {
+	q, work := inMemory(queue.Config{}), queue.Work{IdempotencyKey: "event"}
+	first := Must(q.Enqueue(t.Context(), work))
+	for _, address := range []string{"192.0.2.1", "192.0.2.2"} {
+		ctx := &client.Label{Context: t.Context(), Key: address, Source: client.Peer}
+		Equal(t, "a repeat", Must(q.Enqueue(ctx, work)), first)
+	}
+	Equal(t, "a named client's is the same", Must(q.Enqueue(scupper.WithClient(t.Context(), "ann"), work)) == first, false)
 }

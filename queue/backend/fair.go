@@ -18,6 +18,9 @@ type Fair interface {
 	// TakeFairly is Take with tenants served in turn. A job that loses its lease is killed
 	// only if its LastError is already [WorkerLost], since another job may be to blame.
 	TakeFairly(ctx context.Context, request Request) ([]Job, error)
+
+	// RedriveFairly is Redrive, but leaves those whose tenant has maxPerTenant jobs waiting or running.
+	RedriveFairly(ctx context.Context, ids []string, maxDepth, maxPerTenant int) (int, error)
 }
 
 // Request asks for jobs to start. N, Lease and Attempts are as for Take.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -76,7 +77,7 @@ func (m *Memory) Add(_ context.Context, s Submission) (Admission, error) {
 		a.Refused = BoundToken
 	case first != nil:
 		a.ID = first.ID
-	case s.Tenant != "" && m.liveShares.held[s.Tenant] >= s.MaxPerTenant:
+	case m.liveShares.capped(s.Tenant, s.MaxPerTenant):
 		a.Refused = BoundPerTenant
 	case !m.liveShares.admits(s.Tenant, s.MaxDepth, 0):
 		a.Refused = BoundDepth
@@ -252,9 +253,14 @@ func (m *Memory) Dead(_ context.Context, skip, n int) (jobs []Job, _ error) {
 }
 
 // Redrive implements [Backend].
-func (m *Memory) Redrive(_ context.Context, ids []string, maxDepth int) (int, error) {
+func (m *Memory) Redrive(ctx context.Context, ids []string, maxDepth int) (int, error) {
+	return m.RedriveFairly(ctx, ids, maxDepth, math.MaxInt32)
+}
+
+// RedriveFairly implements [Fair].
+func (m *Memory) RedriveFairly(_ context.Context, ids []string, maxDepth, maxPerTenant int) (int, error) {
 	return m.exhume(ids, func(r *record) bool {
-		if !m.liveShares.admits(r.Tenant, maxDepth, 0) {
+		if m.liveShares.capped(r.Tenant, maxPerTenant) || !m.liveShares.admits(r.Tenant, maxDepth, 0) {
 			return false
 		}
 		r.Attempts = 0

@@ -17,6 +17,9 @@ func (s *shares) add(tenant string, n int) {
 	}
 }
 
+// capped reports whether tenant holds the most that one may.
+func (s *shares) capped(tenant string, most int) bool { return tenant != "" && s.held[tenant] >= most }
+
 // share returns an equal part of bound, among the holders and tenant.
 func (s *shares) share(tenant string, bound int) int {
 	if s.held[tenant] == 0 {

@@ -13,6 +13,7 @@ import (
 var fairTests = map[string]func(fairRig){
 	"turns": turns, "limits": limits, "shares of the depth": depthShares, "shares of the dead letters": deadShares,
 	"shares of the jobs done": doneShares, "ages": ages, "fingerprints": fingerprints, "first losses": firstLosses,
+	"redrives": redrives,
 }
 
 type fairRig struct {
@@ -132,4 +133,15 @@ func firstLosses(r fairRig) {
 		time.Sleep(2 * brief)
 	}
 	r.counts(0, 0, 1)
+}
+
+func redrives(r fairRig) {
+	letters := []string{"a1", "a2", "a3", "b1"}
+	for _, id := range letters {
+		r.submit(id)
+		r.end(r.next(1)[0], dead)
+	}
+	Equal(r.T, "redriven", Must(r.RedriveFairly(r.Context(), letters, 9, 2)), 3)
+	Equal(r.T, "jobs", ids(r.next(9)), "a1a2b1")
+	r.counts(3, 3, 1)
 }

@@ -53,7 +53,7 @@ while position <= #input do
     refused = 5
   elseif first then
     id = first.id
-  elseif tenant ~= '' and get(live_shares, tenant) >= max_per_tenant then
+  elseif capped(tenant, max_per_tenant) then
     refused = 1
   elseif not admits(live_shares, tenant, depth, max_depth, 0) then
     refused = 2

@@ -1,4 +1,4 @@
--- Every script of the queue is this file, shares.lua, turns.lua, migrate.lua and then its own.
+-- Every script of the queue is this file, shares.lua, turns.lua, repair.lua, migrate.lua and then its own.
 -- This one has the keys and the stored form of a job.
 --
 -- KEYS  the hash of jobs; the same in format 1

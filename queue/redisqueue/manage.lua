@@ -29,10 +29,13 @@ elseif action == 'dead' then -- the first index, and how many at most
     end
   end
 
-else -- 'redrive' or 'purge': MaxDepth, then IDs; returns the IDs taken
-  for i = 3, #ARGV do
+else -- 'redrive' or 'purge': MaxDepth, MaxPerTenant, then IDs; returns the IDs taken
+  local function has_room(tenant)
+    return not capped(tenant, tonumber(ARGV[3])) and admits(live_shares, tenant, get(tally, 'depth'), tonumber(ARGV[2]), 0)
+  end
+  for i = 4, #ARGV do
     local job = load(ARGV[i])
-    if job and job.state == 'x' and (action == 'purge' or admits(live_shares, job.tenant, get(tally, 'depth'), tonumber(ARGV[2]), 0)) then
+    if job and job.state == 'x' and (action == 'purge' or has_room(job.tenant)) then
       call('ZREM', dead, job.id)
       add(dead_shares, job.tenant, -1)
       if action == 'purge' then

@@ -18,7 +18,7 @@ var sources embed.FS
 
 func script(name string) *redispipe.Script {
 	var text []byte
-	for _, part := range []string{"common", "shares", "turns", "migrate", name} {
+	for _, part := range []string{"common", "shares", "turns", "repair", "migrate", name} {
 		source, _ := sources.ReadFile(part + ".lua") // embedded, so it cannot fail
 		text = append(text, source...)
 	}
@@ -122,16 +122,21 @@ func (b *Backend) Dead(ctx context.Context, skip, n int) (letters []backend.Job,
 
 // Redrive implements [backend.Backend].
 func (b *Backend) Redrive(ctx context.Context, ids []string, maxDepth int) (int, error) {
-	return b.exhume(ctx, "redrive", ids, maxDepth)
+	return b.RedriveFairly(ctx, ids, maxDepth, math.MaxInt32)
+}
+
+// RedriveFairly implements [backend.Fair].
+func (b *Backend) RedriveFairly(ctx context.Context, ids []string, maxDepth, maxPerTenant int) (int, error) {
+	return b.exhume(ctx, "redrive", ids, maxDepth, maxPerTenant)
 }
 
 // Purge implements [backend.Backend].
 func (b *Backend) Purge(ctx context.Context, ids []string) (int, error) {
-	return b.exhume(ctx, "purge", ids, 0)
+	return b.exhume(ctx, "purge", ids, 0, 0)
 }
 
-func (b *Backend) exhume(ctx context.Context, action string, ids []string, maxDepth int) (int, error) {
-	args := []any{action, maxDepth}
+func (b *Backend) exhume(ctx context.Context, action string, ids []string, maxDepth, maxPerTenant int) (int, error) {
+	args := []any{action, maxDepth, maxPerTenant}
 	for _, id := range ids {
 		args = append(args, id)
 	}

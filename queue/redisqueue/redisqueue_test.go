@@ -123,3 +123,24 @@ func TestLargeDeadLettersAreListedAFewAtATime(t *testing.T) {
 	Equal(t, "dead letters", len(Must(q.DeadLetters(ctx, 0, 12))), 12)
 	Equal(t, "scripts", server.Calls("time")-before, 3)
 }
+
+func TestJobsWhoseHashIsLostTakeUpNoRoom(t *testing.T) {
+	server, ctx := redistest.Start(t), t.Context()
+	b := open(t, server.Client(), "q")
+	q := Must(queue.New(queue.Config{Backend: b, MaxPerTenant: 4, MaxDead: 1}))
+	for range 4 {
+		Must(q.Enqueue(ctx, queue.Work{}))
+	}
+	jobs := Must(b.Take(ctx, 3, time.Hour, 5))
+	for i, state := range []queue.State{queue.StateWaiting, queue.StateDead} {
+		Equal(t, "error", b.Finish(ctx, backend.Ending{ID: jobs[i].ID, Delivery: 1, State: state, Delay: time.Hour}), nil)
+	}
+	server.Do("del", "scupper:2:q:{q}:jobs")
+
+	for range 4 {
+		Must(q.Enqueue(ctx, queue.Work{}))
+	}
+	Equal(t, "dead letters", len(Must(q.DeadLetters(ctx, 0, 9))), 0)
+	drain(t, q)
+	Equal(t, "counts", Must(q.Stats(ctx)), queue.Stats{})
+}

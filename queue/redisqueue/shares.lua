@@ -51,6 +51,11 @@ local function count_live(tenant, n)
   add(live_shares, tenant, n)
 end
 
+-- Reports whether tenant has the most live jobs that one may.
+local function capped(tenant, most)
+  return tenant ~= '' and get(live_shares, tenant) >= most
+end
+
 -- Returns an equal part of bound, among the holders and tenant.
 local function share(c, tenant, bound)
   flush(c)

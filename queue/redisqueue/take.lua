@@ -43,8 +43,6 @@ local function start(tenant, n)
       put(leases, started, id)
       output[#output + 1] = row(job, true)
       bytes = bytes + #output[#output][8]
-    else
-      count_live(tenant, -1)
     end
   end
   return #entries == n
