@@ -58,7 +58,7 @@ func (c *Core) hold(now time.Duration) {
 		return
 	}
 	for _, s := range c.suspects(now) {
-		if s.surged && !c.laneOf(s.group).gated() && (!hogged || c.pilingUp(s, now)) {
+		if s.surged && !c.laneOf(s.group).gated() && !c.waitsForCores(s) && (!hogged || c.pilingUp(s, now)) {
 			l := c.open(s.group, now)
 			l.window = holdWindow(now, &c.witness, max(l.running(), 1))
 			if hogged {
@@ -66,6 +66,12 @@ func (c *Core) hold(now time.Duration) {
 			}
 		}
 	}
+}
+
+// waitsForCores reports whether a suspect's requests are quick, and are held by the CPU gate already.
+// A hold would only stop their room from refusing.
+func (c *Core) waitsForCores(s *suspect) bool {
+	return s.costs.mean() < preempted.Seconds() && len(c.laneOf(s.group).waiting) > len(c.running) && len(c.running) <= 2*c.Procs+2
 }
 
 // pilingUp reports whether most of a suspect's latest requests have yet to finish.
