@@ -2,7 +2,6 @@ package bulkhead
 
 import (
 	"context"
-	"maps"
 	"math/rand/v2"
 	"net/http"
 	"time"
@@ -70,8 +69,7 @@ func (b *Bulkhead) serveWatched(ctx context.Context, c *claim, next http.Handler
 	defer watch.cancel(nil)
 	watch.unblock = func() { expire(w, watch) }
 
-	tracked, rec := record.Track(download{w, watch})
-	rec.Supervise(supervisor{watch})
+	followed := record.Follow(w, supervisor{watch}, watch.settle) // nobody can see what moves after a hijack
 	inner := r.WithContext(ctx)
 	if r.Body != nil && r.Body != http.NoBody {
 		inner.Body = &upload{body: r.Body, watch: watch, leftOpen: r.ProtoMajor == 1}
@@ -84,13 +82,10 @@ func (b *Bulkhead) serveWatched(ctx context.Context, c *claim, next http.Handler
 		if watch.settle() {
 			return
 		}
-		// A handler that gives up as ReverseProxy does is still answered.
-		if value := recover(); value != nil && value != http.ErrAbortHandler { //nolint:errorlint // net/http compares it by identity too
-			panic(value)
-		}
+		record.ForgiveAbort(recover())
 		b.answerRecalled(watch, earlier, w, r)
 	}()
-	next.ServeHTTP(tracked, inner)
+	next.ServeHTTP(followed, inner)
 }
 
 // answerRecalled refuses a recalled request or, if its response has begun, breaks that off.
@@ -99,8 +94,7 @@ func (b *Bulkhead) answerRecalled(watch *watch, earlier http.Header, w http.Resp
 		scupper.RecordOf(w).SetRejection(watch.cause)
 		panic(http.ErrAbortHandler)
 	}
-	clear(w.Header())
-	maps.Copy(w.Header(), earlier)
+	record.RestoreHeader(w, earlier)
 	b.base.Refuse(w, r, watch.cause)
 }
 
@@ -116,14 +110,14 @@ func expire(w http.ResponseWriter, watch *watch) {
 	}
 }
 
-// supervisor keeps a recalled request's handler from beginning a response.
+// supervisor times a response's writes, and keeps a recalled request's handler from making more.
 type supervisor struct{ watch *watch }
 
 // Begin implements [record.Supervisor].
 func (s supervisor) Begin() bool { return s.watch.advance() }
 
-// Pause implements [record.Supervisor]. Transfers are timed by [download], which sees their bytes.
-func (supervisor) Pause() {}
+// Pause implements [record.Supervisor].
+func (s supervisor) Pause() { s.watch.tally(1, 0) }
 
-// Resume implements [record.Supervisor].
-func (supervisor) Resume() {}
+// Resume implements [record.Supervisor]. A write that has ended is progress, whatever its size.
+func (s supervisor) Resume() { s.watch.tally(-1, progressBytes) }

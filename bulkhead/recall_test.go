@@ -242,3 +242,18 @@ func TestRecalledRedirectIsNotRetried(t *testing.T) {
 		Equal(t, "refused", b.Stats().Refused, 0)
 	})
 }
+
+func TestHijackedConnectionIsNotRecalled(t *testing.T) {
+	t.Parallel()
+	b := Must(bulkhead.New(bulkhead.Config{MaxConcurrent: 2, MaxWait: 1200 * ms, Key: keyfunc.Query("client")}))
+	server := httptest.NewServer(b.Handler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			defer conn.Close()
+			_, _ = io.Copy(io.Discard, conn)
+		}
+	})))
+	t.Cleanup(server.Close)
+	hog(t, b, server, 2, "GET /?client=hog HTTP/1.1\r\nHost: test\r\n\r\n")
+	Equal(t, "another client's status", Must(server.Client().Head(server.URL+"?client=other")).StatusCode, 503)
+	Equal(t, "recalled", b.Stats().Recalled, 0)
+}

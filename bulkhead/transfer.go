@@ -1,16 +1,12 @@
 package bulkhead
 
 import (
-	"bufio"
 	"fmt"
 	"io"
-	"net"
-	"net/http"
 	"time"
-)
 
-// piece is the most that is moved at once, so that a long transfer shows its progress.
-const piece = 32 << 10
+	"github.com/scupper-go/scupper/internal/record"
+)
 
 // abandonAfter is how long a recalled read has to fail by its deadline. A server that finds a read still
 // pending clears that deadline, and then waits for the rest of the upload.
@@ -29,7 +25,7 @@ type upload struct {
 
 func (u *upload) Read(p []byte) (int, error) {
 	return u.watch.transfer(func() (int, error) {
-		size := min(len(p), piece)
+		size := min(len(p), record.Piece)
 		if len(u.buf) < size {
 			u.buf = make([]byte, size)
 		}
@@ -71,46 +67,6 @@ func (u *upload) Close() error {
 	default:
 		return u.body.Close()
 	}
-}
-
-// download times the writes of a watched response. It lies under the guards' shared wrapper, which
-// has the other optional methods.
-type download struct {
-	http.ResponseWriter
-	watch *watch
-}
-
-func (d download) Unwrap() http.ResponseWriter { return d.ResponseWriter }
-
-func (d download) Write(p []byte) (sent int, err error) {
-	for {
-		n, err := d.watch.transfer(func() (int, error) { return d.ResponseWriter.Write(p[sent:min(sent+piece, len(p))]) })
-		sent += n
-		if err != nil || n == 0 || sent == len(p) {
-			return sent, err
-		}
-	}
-}
-
-func (d download) FlushError() error {
-	_, err := d.watch.transfer(func() (int, error) { return 0, http.NewResponseController(d.ResponseWriter).Flush() })
-	return err
-}
-
-// Hijack ends the watch, which cannot see what moves on the connection afterwards.
-func (d download) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	if !d.watch.settle() {
-		return nil, nil, d.watch.cause
-	}
-	return http.NewResponseController(d.ResponseWriter).Hijack()
-}
-
-// CloseNotify is here for gin, as on the shared wrapper.
-func (d download) CloseNotify() <-chan bool {
-	if notifier, ok := d.ResponseWriter.(interface{ CloseNotify() <-chan bool }); ok {
-		return notifier.CloseNotify()
-	}
-	return nil
 }
 
 // answer is the body of the response to a watched call.

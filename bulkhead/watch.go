@@ -127,7 +127,7 @@ func (w *watch) advance() bool {
 	return !w.recalled
 }
 
-// transfer runs a read from the client or a write to it, and fails it if the work is recalled.
+// transfer runs a read from the client, and fails it if the work is recalled.
 func (w *watch) transfer(move func() (int, error)) (int, error) {
 	if !w.tally(1, 0) {
 		return 0, w.cause

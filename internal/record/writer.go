@@ -12,8 +12,9 @@ import (
 type writer struct {
 	http.ResponseWriter
 	record    Record
-	layer     *Layer // nil without an interceptor
-	sent      int32  // is counted only until it is more than buffered
+	layer     *Layer      // nil without an interceptor
+	detach    func() bool // nil unless the writer is from Follow
+	sent      int32       // is counted only until it is more than buffered
 	treatment Treatment
 }
 
@@ -44,6 +45,9 @@ func (w *writer) Write(p []byte) (n int, err error) {
 	if w.treatment == Hold {
 		return len(p), nil
 	}
+	if w.followed() {
+		return w.sendPieces(p)
+	}
 	w.send(len(p), func() { n, err = w.ResponseWriter.Write(p) })
 	w.copy(p, err)
 	return n, err
@@ -53,7 +57,7 @@ func (w *writer) WriteString(s string) (n int, err error) {
 	if !w.beginBody() {
 		return 0, errTakenBack
 	}
-	if w.treatment != Pass {
+	if w.treatment != Pass || w.followed() {
 		return w.Write([]byte(s))
 	}
 	w.send(len(s), func() { n, err = io.WriteString(w.ResponseWriter, s) })
@@ -75,7 +79,7 @@ func (w *writer) ReadFrom(src io.Reader) (n int64, err error) {
 		}
 	}
 	var rest int64
-	if w.treatment != Pass {
+	if w.treatment != Pass || w.followed() {
 		rest, err = io.Copy(struct{ io.Writer }{w}, src)
 		return n + rest, err
 	}
@@ -112,7 +116,7 @@ func (w *writer) FlushError() (err error) {
 }
 
 func (w *writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	if !w.prepare(http.StatusSwitchingProtocols) {
+	if !w.prepare(http.StatusSwitchingProtocols) || w.followed() && !w.detach() {
 		return nil, nil, errTakenBack
 	}
 	conn, stream, err := http.NewResponseController(w.ResponseWriter).Hijack()
