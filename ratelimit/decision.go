@@ -80,8 +80,8 @@ type item struct {
 	plan *plan
 	key  string
 
-	usage    *usage  // nil unless the bucket is divided among clients
-	holdBack float64 // the part of the burst that this client must leave to the others
+	usage    *bucketUsage // nil unless the bucket is divided among clients
+	holdBack float64      // the part of the burst that this client must leave to the others
 }
 
 func (t *tab) reset() {

@@ -6,12 +6,13 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper/internal/evict"
+	"github.com/scupper-go/scupper/internal/usage"
 	"github.com/scupper-go/scupper/store"
 )
 
 const (
-	// Together these bound the table at about 10 MB. Light clients are forgotten first.
-	maxSharedBuckets, maxSharers = 256, 1024
+	// maxSharedBuckets bounds the table at about 10 MB.
+	maxSharedBuckets = 256
 
 	// mostHeldBack is the part of the burst that the heaviest client leaves to the others.
 	mostHeldBack = 0.75
@@ -19,7 +20,7 @@ const (
 	// shortestMemory keeps a client that asks every few seconds among a bucket's users.
 	shortestMemory = 5 * time.Second
 
-	// presence is the use of a client that has asked but got nothing. At under half of it, a client is forgotten.
+	// presence is the use of a client that has asked but got nothing.
 	presence = 0.5
 )
 
@@ -33,13 +34,12 @@ func bucketID(c *store.Charge) uint64 { return maphash.Comparable(seed, [2]strin
 // So the others find tokens, and it still gets all of the rate that they do not use.
 type shares struct {
 	mu       sync.Mutex
-	byBucket map[uint64]*usage
+	byBucket map[uint64]*bucketUsage
 }
 
-// usage is the tokens that each client has lately taken from one bucket.
-type usage struct {
-	byClient map[uint64]float64
-	total    float64
+// bucketUsage is the tokens that each client has lately taken from one bucket.
+type bucketUsage struct {
+	usage.Tally
 	halvedAt time.Time
 }
 
@@ -60,35 +60,36 @@ func (s *shares) hold(d *decision, client string, shared func(*item, *store.Char
 }
 
 // join notes that a client wants a bucket, and returns the part of the burst that it must leave.
-func (s *shares) join(c *store.Charge, p *plan, client uint64) (u *usage, holdBack float64) {
+func (s *shares) join(c *store.Charge, p *plan, client uint64) (u *bucketUsage, holdBack float64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	u = s.usageOf(bucketID(c))
-	u.age(time.Now(), max(p.refillTime(), shortestMemory))
-	used, known := u.byClient[client]
-	if !known {
-		if len(u.byClient) >= maxSharers {
-			u.total -= evict.Cheapest(u.byClient, func(used float64) float64 { return used })
-		}
-		u.add(client, presence)
+	now := time.Now()
+	if halvings := now.Sub(u.halvedAt) / max(p.refillTime(), shortestMemory); halvings > 0 {
+		u.Halve(int(halvings))
+		u.halvedAt = now
 	}
-	equal := max(u.total, float64(p.Burst)) / float64(len(u.byClient))
-	if used <= equal || len(u.byClient) == 1 {
+	used := u.Of(client)
+	if used == 0 {
+		u.Add(client, presence)
+	}
+	equal := max(u.Total(), float64(p.Burst)) / float64(u.Clients())
+	if used <= equal || u.Clients() == 1 {
 		return u, 0
 	}
 	return u, mostHeldBack * (1 - equal/used)
 }
 
-func (s *shares) usageOf(bucket uint64) *usage {
+func (s *shares) usageOf(bucket uint64) *bucketUsage {
 	if u := s.byBucket[bucket]; u != nil {
 		return u
 	}
 	if s.byBucket == nil {
-		s.byBucket = map[uint64]*usage{}
+		s.byBucket = map[uint64]*bucketUsage{}
 	} else if len(s.byBucket) >= maxSharedBuckets {
-		evict.Cheapest(s.byBucket, func(u *usage) float64 { return u.total })
+		evict.Cheapest(s.byBucket, (*bucketUsage).Total)
 	}
-	u := &usage{byClient: map[uint64]float64{}, halvedAt: time.Now()}
+	u := &bucketUsage{halvedAt: time.Now()}
 	s.byBucket[bucket] = u
 	return u
 }
@@ -98,33 +99,8 @@ func (s *shares) paid(t *tab, client uint64) {
 	for i := range t.items {
 		if u := t.items[i].usage; u != nil {
 			s.mu.Lock()
-			if _, known := u.byClient[client]; known {
-				u.add(client, float64(t.charges[i].Cost))
-			}
+			u.Add(client, float64(t.charges[i].Cost))
 			s.mu.Unlock()
 		}
-	}
-}
-
-func (u *usage) add(client uint64, tokens float64) {
-	u.byClient[client] += tokens
-	u.total += tokens
-}
-
-// age halves every client's use for each half-life that has passed.
-func (u *usage) age(now time.Time, halfLife time.Duration) {
-	halvings := now.Sub(u.halvedAt) / halfLife
-	if halvings < 1 {
-		return
-	}
-	u.halvedAt, u.total = now, 0
-	for client, used := range u.byClient {
-		used /= float64(uint64(1) << min(halvings, 63))
-		if used < presence/2 {
-			delete(u.byClient, client)
-			continue
-		}
-		u.byClient[client] = used
-		u.total += used
 	}
 }

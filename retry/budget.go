@@ -10,6 +10,7 @@ import (
 
 	"github.com/scupper-go/scupper/internal/evict"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/usage"
 )
 
 // BudgetConfig configures a [Budget]. The zero value is ready to use.
@@ -56,9 +57,9 @@ type account struct {
 	begun, ended atomic.Uint64
 
 	mu      sync.Mutex
-	settled uint64    // the calls that have been credited
-	last    time.Time // of the last retry asked for
-	askers  askers
+	settled uint64      // the calls that have been credited
+	last    time.Time   // of the last retry asked for
+	askers  usage.Tally // of the retries asked for
 
 	// Every retry comes out of all, and those of any client but the greediest come out of
 	// others too. The greediest is held to the first, and the rest to the second.
@@ -94,7 +95,7 @@ func (b *Budget) spend(a *account, who string, now time.Time) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	b.credit(a, now)
-	greediest := a.askers.add(who)
+	greediest := a.ask(who)
 	if greediest && a.all.empty() || !greediest && a.others.empty() {
 		return false
 	}
@@ -127,23 +128,15 @@ func (l *allowance) take(floor float64) {
 	l.earned, l.granted = max(l.earned-1, -floor), max(l.granted-1, 0)
 }
 
-// askers is the clients that asked for the latest retries, as hashes.
-type askers struct {
-	latest [16]uint64
-	asked  uint64
-}
-
 var seed = maphash.MakeSeed()
 
-// add notes a client's request, and reports whether no other client has made more of the latest.
-func (s *askers) add(who string) (greediest bool) {
-	id := maphash.String(seed, who)
-	s.latest[s.asked%uint64(len(s.latest))] = id
-	s.asked++
-	counts, most := make(map[uint64]int, 8), 0
-	for _, other := range s.latest[:min(s.asked, uint64(len(s.latest)))] {
-		counts[other]++
-		most = max(most, counts[other])
+// ask notes a client's request for a retry, and reports whether no other has lately made a whole one more.
+func (a *account) ask(who string) (greediest bool) {
+	const remembered = 16 // few, so that a client that turns greedy is soon found
+	if a.askers.Total() >= remembered {
+		a.askers.Halve(1)
 	}
-	return counts[id] == most
+	client := maphash.String(seed, who)
+	a.askers.Add(client, 1)
+	return a.askers.Most()-a.askers.Of(client) < 1
 }
