@@ -36,6 +36,8 @@ func (p Permit) Release() {
 // the clients that contexts name; see [scupper.WithClient]. The key also names the compartment, if
 // there are any. If Acquire gets no place, the error is a *[scupper.Rejection], or the cause of ctx's
 // end if that has come. The priority comes from ctx.
+//
+// A permit cannot be taken back, so prefer [Bulkhead.Do] for work that takes a context.
 func (b *Bulkhead) Acquire(ctx context.Context, key string) (Permit, error) {
 	if ctx.Err() != nil && !b.base.Shadow() {
 		return Permit{}, context.Cause(ctx)
@@ -44,6 +46,26 @@ func (b *Bulkhead) Acquire(ctx context.Context, key string) (Permit, error) {
 		return Permit{&holding{bulkhead: b}}, nil
 	}
 	return b.permit(ctx, &claim{key: key, client: client.From(ctx)}, nil)
+}
+
+// Do runs work in a place, which it takes as [Bulkhead.Acquire] does, and returns work's error. Work's
+// context ends as if by a deadline if it has run for a second, another client is waiting, and its
+// own client holds most of the places and has finished nothing in that second.
+func (b *Bulkhead) Do(ctx context.Context, key string, work func(context.Context) error) error {
+	permit, err := b.Acquire(ctx, key)
+	if err != nil {
+		return err
+	}
+	defer permit.Release()
+	c := permit.held.claim
+	if c == nil || !c.crowded {
+		return work(ctx)
+	}
+	watch, ctx := b.newWatch(ctx, false)
+	defer watch.cancel(nil)
+	ctx = watch.allowTimeout(ctx)
+	b.follow(c, watch)
+	return work(ctx)
 }
 
 // enter takes a place with a pass, if it can, and then leave must be called.
@@ -161,10 +183,11 @@ func (b *Bulkhead) release(c *claim) {
 	if c.lease != nil {
 		c.compartment.fleet.released()
 	}
+	recalled := false
 	if c.watch != nil {
-		b.forget(c.watch)
+		recalled = b.forget(c.watch)
 	}
-	b.places.finish(&c.account, now)
+	b.places.finish(&c.account, recalled, now)
 	b.queue.admit(&b.places, now)
 	b.mu.Unlock()
 }

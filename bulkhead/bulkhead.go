@@ -25,6 +25,8 @@ type Bulkhead struct {
 
 	watched  map[*watch]struct{} // the work that could be recalled
 	recalled uint64
+
+	nextCensus time.Time // of any compartment
 }
 
 // New returns a bulkhead, or an error that names the bad field.

@@ -264,3 +264,38 @@ func TestLongKeysAreNotKept(t *testing.T) {
 	}
 	idle(t, b)
 }
+
+func TestHogOnOneReplicaLeavesPlacesForClientsOfAnother(t *testing.T) {
+	for name, test := range map[string]struct {
+		crowd
+		settled time.Duration // how long the hog's replica may take to hear of the others and act
+	}{
+		"it comes later":             {crowd{2 * time.Second, 4 * ms, time.Hour}, 0},
+		"it comes first and is slow": {crowd{0, 4 * ms, 600 * ms}, 2 * time.Second},
+		"it comes first and hangs":   {crowd{0, 4 * ms, time.Hour}, 3200 * ms},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			a, b, _ := pair(bulkhead.Config{FleetMax: 40, LeaseTTL: 9 * time.Second})
+			settled := time.Now().Add(test.settled)
+			ordinary, _, most := test.run(nil, func(ctx context.Context, _ *bulkhead.Bulkhead, party int, work func(context.Context) error) bool {
+				early := time.Now().Before(settled)
+				return throughHandler(ctx, [...]*bulkhead.Bulkhead{a, b}[min(party, 1)], party, work) || early
+			})
+			if ordinary < 0.99 || most > 40 {
+				t.Errorf("%s: %.3f of ordinary calls were served, and %d ran at once", name, ordinary, most)
+			}
+		})
+	}
+}
+
+func TestLoneClientHasTheWholeFleet(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b, _ := pair(bulkhead.Config{FleetMax: 20})
+		for i := range 30 {
+			go throughHandler(t.Context(), [...]*bulkhead.Bulkhead{a, b}[i%2], 0, lasting(time.Hour))
+			time.Sleep(time.Second)
+		}
+		Equal(t, "in flight", a.Stats().InFlight+b.Stats().InFlight, 20)
+		Equal(t, "recalled", a.Stats().Recalled+b.Stats().Recalled, 0)
+	})
+}

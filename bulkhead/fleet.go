@@ -25,6 +25,8 @@ type fleetView struct {
 	// The store had no place to give, out of so many slots, shortly before fullUntil.
 	fullAt    int
 	fullUntil time.Time
+
+	nextCensus time.Time
 }
 
 // capacity returns how many of the fleet's slots other processes leave to this one.
@@ -38,6 +40,7 @@ func (f *fleetView) released() {
 // joinFleet gets a lease for a claim that holds a local place, or gives that up.
 func (b *Bulkhead) joinFleet(ctx context.Context, c *claim, shadow bool) {
 	began := time.Now()
+	b.census(c.member())
 	c.rule = ruleFleet
 	var victim *watch
 	for {
@@ -85,7 +88,7 @@ func (b *Bulkhead) tryFleet(c *claim) scupper.Reason {
 		return scupper.ReasonBulkheadFull
 	}
 
-	l := &lease{bulkhead: b, Lease: store.Lease{Name: b.base.Name, Key: c.key, Holder: rand.Text(), Slots: slots - headroom, TTL: b.config.LeaseTTL}}
+	l := &lease{bulkhead: b, member: c.member(), Lease: store.Lease{Name: b.base.Name, Key: c.key, Holder: rand.Text(), Slots: slots - headroom, TTL: b.config.LeaseTTL}}
 	// Not the caller's context: a lease taken for one who has gone would sit unused.
 	pool, err := b.config.Store.Hold(context.Background(), l.Lease)
 	b.noteStore(err)
@@ -126,6 +129,7 @@ func (b *Bulkhead) noteStore(err error) {
 type lease struct {
 	store.Lease
 	bulkhead *Bulkhead
+	member   member
 
 	mu    sync.Mutex
 	timer *time.Timer
@@ -146,10 +150,12 @@ func (l *lease) plan() bool {
 // renew holds again, which also takes a place for work that began in an outage or
 // whose lease the store has lost.
 func (l *lease) renew() {
-	_, err := l.bulkhead.config.Store.Hold(context.Background(), l.Lease)
+	pool, err := l.bulkhead.config.Store.Hold(context.Background(), l.Lease)
 	l.bulkhead.noteStore(err)
 	if !l.plan() { // it ended meanwhile, and may just have been taken again
 		l.release()
+	} else if err == nil {
+		l.bulkhead.giveWay(l.member, l.Slots-pool.InUse)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 // Handler caps the requests in next, and answers the others with 503. A request holds its place until
 // next returns. If one client has far more than its share while another has none to take, a request of
 // its that is stuck is ended: a stalled upload or download, or a GET or HEAD that is getting nowhere.
+// As a last resort a write is timed out, as in [Bulkhead.Do].
 func (b *Bulkhead) Handler(next http.Handler) http.Handler {
 	keyOf, source := b.config.Key, client.Configured
 	if keyOf == nil && (b.config.MaxPerKey > 0 || b.config.Guaranteed > 0) {
@@ -65,12 +66,12 @@ func (b *Bulkhead) serveWatched(ctx context.Context, c *claim, next http.Handler
 	if ctx == nil {
 		ctx = r.Context()
 	}
-	watch, ctx := b.newWatch(ctx, r)
+	watch, ctx := b.newWatch(ctx, isSafe(r))
 	defer watch.cancel(nil)
 	watch.unblock = func() { expire(w, watch) }
 
 	followed := record.Follow(w, supervisor{watch}, watch.settle) // nobody can see what moves after a hijack
-	inner := r.WithContext(ctx)
+	inner := r.WithContext(watch.allowTimeout(ctx))
 	if r.Body != nil && r.Body != http.NoBody {
 		inner.Body = &upload{body: r.Body, watch: watch, leftOpen: r.ProtoMajor == 1}
 	}
@@ -79,7 +80,7 @@ func (b *Bulkhead) serveWatched(ctx context.Context, c *claim, next http.Handler
 	b.follow(c, watch)
 	defer func() {
 		guard.HandBack(r, inner)
-		if watch.settle() {
+		if watch.settle() && !watch.unanswered() {
 			return
 		}
 		record.ForgiveAbort(recover())
@@ -88,13 +89,18 @@ func (b *Bulkhead) serveWatched(ctx context.Context, c *claim, next http.Handler
 	next.ServeHTTP(followed, inner)
 }
 
-// answerRecalled refuses a recalled request or, if its response has begun, breaks that off.
+// answerRecalled answers for a handler that was recalled or timed out or, if its response has begun,
+// breaks that off.
 func (b *Bulkhead) answerRecalled(watch *watch, earlier http.Header, w http.ResponseWriter, r *http.Request) {
 	if watch.begun {
 		scupper.RecordOf(w).SetRejection(watch.cause)
 		panic(http.ErrAbortHandler)
 	}
 	record.RestoreHeader(w, earlier)
+	if watch.timedOut {
+		scupper.WriteError(w, r, errTimedOut)
+		return
+	}
 	b.base.Refuse(w, r, watch.cause)
 }
 

@@ -16,6 +16,7 @@ type ledger struct {
 	parties map[uint64]*party
 	maxIdle int    // the others are bounded by the places and the queue
 	top     *party // the one that holds most, or did a moment ago
+	inFleet int    // how many parties the last census of the fleet found
 
 	peaks    [2]int // the most that all but top have held, in this moment and the one before
 	nextTurn time.Time
@@ -56,6 +57,9 @@ func (l *ledger) party(id uint64, now time.Time) *party {
 	return p
 }
 
+// othersElsewhere reports whether the fleet has parties that this process has not seen.
+func (l *ledger) othersElsewhere() bool { return l.inFleet > len(l.parties) }
+
 func (l *ledger) rank(p *party) {
 	if l.top == nil || p.held > l.top.held {
 		l.top = p
@@ -92,9 +96,13 @@ func (p *party) start(serial uint64, inUse int) {
 	l.peaks[0] = max(l.peaks[0], inUse-l.top.held)
 }
 
-func (p *party) finish(now time.Time) {
+// finish gives back one of p's places. Work that had to be recalled does not count as finished.
+func (p *party) finish(recalled bool, now time.Time) {
 	p.held--
-	p.seen, p.finished, p.wedged = now, now, false
+	p.seen, p.wedged = now, false
+	if !recalled {
+		p.finished = now
+	}
 }
 
 // many is the fewest places that make their holder stand out: an eighth, and more of a small capacity.
@@ -105,12 +113,13 @@ func many(capacity int) int { return max(2, capacity/8, min(3, capacity/2+1)) }
 // Pending is how many of the places that p holds are the very ones being decided on.
 func (p *party) headroom(capacity, inUse, pending int, now time.Time) int {
 	l := p.ledger
-	others := len(l.parties) - 1
+	others := max(len(l.parties), l.inFleet) - 1
 	if others <= 0 || p.held-pending < max(capacity/(others+1), many(capacity)-1) || 2*p.held < l.top.held {
 		return 0
 	}
 	margin := max(1, capacity/20)
-	if now.Sub(p.finished) > moment { // nothing suggests that it will give back what it takes
+	// More is left if nothing suggests that p will give back what it takes, or the others' peak cannot be seen.
+	if now.Sub(p.finished) > moment || l.othersElsewhere() {
 		margin = max(margin, min(others, capacity/4))
 	}
 	slack := max(0, max(l.peaks[0], l.peaks[1])-(inUse-l.top.held))
@@ -120,4 +129,9 @@ func (p *party) headroom(capacity, inUse, pending int, now time.Time) int {
 // hogs reports whether p holds many places, or holds half of a tiny capacity and asks for more.
 func (p *party) hogs(capacity int, now time.Time) bool {
 	return p.held >= many(capacity) || 2*p.held >= capacity && now.Sub(p.refused) <= moment
+}
+
+// blocks reports whether p holds most of the places, and none is on its way back.
+func (p *party) blocks(capacity int, now time.Time) bool {
+	return p.hogs(capacity, now) && 2*p.held > capacity && p.recalled == 0 && now.Sub(p.finished) > moment
 }

@@ -153,11 +153,11 @@ func (p *places) start(a *account) {
 	}
 }
 
-func (p *places) finish(a *account, now time.Time) {
+func (p *places) finish(a *account, recalled bool, now time.Time) {
 	p.add(-1)
 	p.addInside(a.compartment, -1)
 	for _, party := range a.each {
-		party.finish(now)
+		party.finish(recalled, now)
 	}
 	p.tidy(a)
 }

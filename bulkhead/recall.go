@@ -72,12 +72,13 @@ func (b *Bulkhead) findStuck(c *claim, now time.Time) *watch {
 			worst   *watch
 			longest time.Duration
 		)
-		hog := rival.hogs(b.capacity(c, way), now)
+		capacity := b.capacity(c, way)
+		hog, blocking := rival.hogs(capacity, now), rival.blocks(capacity, now)
 		for w := range b.watched {
 			if w.parties[way] != rival || !b.mayYield(w, c, now) {
 				continue
 			}
-			if overdue := w.overdue(hog, now); overdue >= longest {
+			if overdue := w.overdue(hog, blocking, now); overdue >= longest {
 				worst, longest = w, overdue
 			}
 		}
@@ -145,13 +146,15 @@ func (b *Bulkhead) follow(c *claim, w *watch) {
 	b.watched[w] = struct{}{}
 }
 
-// forget notes that watched work has given up its place.
-func (b *Bulkhead) forget(w *watch) {
-	if _, kept := b.watched[w]; !kept {
+// forget notes that watched work has given up its place, and reports whether it was told to.
+func (b *Bulkhead) forget(w *watch) (recalled bool) {
+	_, kept := b.watched[w]
+	if !kept {
 		for _, party := range w.each {
 			party.recalled--
 		}
 	}
 	delete(b.watched, w)
 	w.gone = true
+	return !kept
 }

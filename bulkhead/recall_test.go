@@ -128,7 +128,7 @@ func TestOnlyStuckWorkIsRecalled(t *testing.T) {
 		recalled int64
 	}{
 		"a steady upload": {"POST", site, 1000, 0}, "a trickle": {"POST", site, 1, 1}, "a steady download": {"GET", download, 20_000, 0},
-		"a hung write": {"POST", hang, 1, 0}, "a hung read": {"GET", hang, 1, 1},
+		"a hung read": {"GET", hang, 1, 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			events := new(Events)

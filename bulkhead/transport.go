@@ -53,7 +53,7 @@ func send(next http.RoundTripper, r *http.Request, done func()) (response *http.
 
 // sendWatched makes a call that can be recalled.
 func (b *Bulkhead) sendWatched(c *claim, permit Permit, next http.RoundTripper, r *http.Request) (*http.Response, error) {
-	watch, ctx := b.newWatch(r.Context(), r)
+	watch, ctx := b.newWatch(r.Context(), isSafe(r))
 	watch.unblock = func() {
 		if watch.begun { // cancelling has ended the call, and its body may never be closed
 			go permit.Release()

@@ -18,6 +18,9 @@ const (
 	// sockets accept data in bursts.
 	begunStuckAfter = time.Second
 
+	// writeStuckAfter is how long a write must have run with no answer, to be timed out.
+	writeStuckAfter = time.Second
+
 	// leniency is how many times longer a transfer may stall if its party is no hog.
 	leniency = 8
 
@@ -36,11 +39,16 @@ type watch struct {
 	cut    chan struct{} // closed by a recall
 	safe   bool          // the request changes nothing, so it may be ended at any point
 
+	// mayTimeOut is set for a write that runs in this process. A timeout ends only its context, as
+	// a client does by hanging up, and whatever it answers stands.
+	mayTimeOut bool
+
 	mu       sync.Mutex
 	unblock  func() // does what a recall needs beyond cancelling, with mu locked; may be nil
 	begun    bool   // the response has begun
 	settled  bool   // it can no longer be recalled
 	recalled bool
+	timedOut bool
 
 	active    time.Time     // when anything last moved
 	transfers int           // the reads and writes that are waiting for the client
@@ -49,21 +57,30 @@ type watch struct {
 	moved     int           // bytes since the last progress
 }
 
-// newWatch returns a watch on r, and the context that a recall cancels. The caller must cancel it too.
-func (b *Bulkhead) newWatch(ctx context.Context, r *http.Request) (*watch, context.Context) {
-	w := &watch{
-		cause: new(b.rejection(scupper.ReasonRecalled, ruleShare)), cut: make(chan struct{}), active: time.Now(),
-		safe: r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == "",
-	}
+// newWatch returns a watch, and the context that a recall cancels. The caller must cancel it too.
+func (b *Bulkhead) newWatch(ctx context.Context, safe bool) (*watch, context.Context) {
+	w := &watch{cause: new(b.rejection(scupper.ReasonRecalled, ruleShare)), cut: make(chan struct{}), active: time.Now(), safe: safe}
 	ctx, w.cancel = context.WithCancelCause(ctx)
 	return w, ctx
 }
 
-// overdue returns for how long the work has counted as stuck, which is negative if it does not.
-func (w *watch) overdue(hog bool, now time.Time) time.Duration {
+func isSafe(r *http.Request) bool {
+	return r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == ""
+}
+
+// overdue returns for how long the work has counted as stuck, which is negative if it does not. A write
+// counts only if its party is blocking the bulkhead, and as less overdue than anything else.
+func (w *watch) overdue(hog, blocking bool, now time.Time) time.Duration {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if blocking && w.stuckWrite(now) {
+		return 0
+	}
 	return w.overdueLocked(hog, now)
+}
+
+func (w *watch) stuckWrite(now time.Time) bool {
+	return w.mayTimeOut && !w.settled && !w.begun && w.transfers == 0 && now.Sub(w.active) >= writeStuckAfter
 }
 
 func (w *watch) overdueLocked(hog bool, now time.Time) time.Duration {
@@ -84,17 +101,21 @@ func (w *watch) overdueLocked(hog bool, now time.Time) time.Duration {
 	return -1
 }
 
-// recall marks the work as recalled, and then interrupt must be called. It reports false if the
-// work has just moved on.
+// recall marks the work as recalled or timed out, and then interrupt must be called. It reports false
+// if the work has just moved on.
 func (w *watch) recall(now time.Time) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.recalled = w.overdueLocked(true, now) >= 0
-	return w.recalled
+	w.recalled, w.timedOut = w.overdueLocked(true, now) >= 0, w.stuckWrite(now)
+	return w.recalled || w.timedOut
 }
 
 // interrupt makes recalled work return.
 func (w *watch) interrupt() {
+	if w.timedOut {
+		w.cancel(errTimedOut)
+		return
+	}
 	w.cancel(w.cause)
 	w.mu.Lock()
 	defer w.mu.Unlock()

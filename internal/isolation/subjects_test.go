@@ -32,7 +32,11 @@ var guards = map[string]func() subject{
 	},
 	"bulkhead": func() subject {
 		b := Must(bulkhead.New(bulkhead.Config{}))
-		return subject{b.Handler, b.Transport, func(ctx context.Context, c *call) error {
+		return subject{b.Handler, b.Transport, func(ctx context.Context, c *call) error { return b.Do(ctx, "orders", c.run) }}
+	},
+	"bulkhead permit": func() subject {
+		b := Must(bulkhead.New(bulkhead.Config{}))
+		return subject{do: func(ctx context.Context, c *call) error {
 			permit, err := b.Acquire(ctx, "orders")
 			if err != nil {
 				return err

@@ -21,6 +21,7 @@ var seeds = flag.Uint64("seeds", 1, "play this many seeds; each has half of the 
 const (
 	ordinaryClients = 100
 	length          = 12 * time.Second
+	slowTakes       = 3 * time.Second
 	patience        = 5 * time.Second
 )
 
@@ -53,7 +54,7 @@ var errFailed = errors.New("the dependency failed")
 
 // run is the dependency's side of a call.
 func (c *call) run(ctx context.Context) error {
-	takes := [...]time.Duration{slow: 3 * time.Second, hanging: time.Hour}[c.conduct]
+	takes := [...]time.Duration{slow: slowTakes, hanging: time.Hour}[c.conduct]
 	if err := guard.Sleep(ctx, c.takes+takes); err != nil {
 		return err
 	}
@@ -81,21 +82,38 @@ type villain struct {
 	from    time.Duration // the ordinary clients start at one second
 }
 
-// takesAllFirst reports whether the villain fills a bulkhead before anyone else has been seen, with writes or
-// permits, which cannot be recalled. That is the price of letting a lone client use every place.
-func (v villain) takesAllFirst(subject string) bool {
-	final := subject == "bulkhead/POST" || strings.HasPrefix(subject, "bulkhead/plain")
-	return final && v.from == 0 && v.rate > 100 && (v.conduct == slow || v.conduct == hanging)
+// excused returns the time before which the ordinary clients' calls need not go well. It is zero, unless the
+// villain takes every permit of a bulkhead before anyone else has been seen. A lone client may have them all,
+// the cap is never exceeded, and nothing can end a permit's work, so nobody has a place until one is released.
+func (v villain) excused(subject string) time.Duration {
+	if !strings.HasPrefix(subject, "bulkhead permit/") || v.from > 0 || v.rate < 100 {
+		return 0
+	}
+	return [...]time.Duration{slow: slowTakes, hanging: patience}[v.conduct]
 }
 
-// play returns how many calls of the ordinary clients went well, each making one a second.
-func play(t *testing.T, seed uint64, build func(*world) way, v villain) (good int64) {
+// starts is when each of some calls began.
+type starts []time.Duration
+
+func (s starts) since(from time.Duration) (n int) {
+	for _, began := range s {
+		if began >= from {
+			n++
+		}
+	}
+	return n
+}
+
+// play returns the calls of the ordinary clients that went well, each making one a second.
+func play(t *testing.T, seed uint64, build func(*world) way, v villain) (good starts) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		w := &world{T: t, ctx: ctx}
 		send := build(w)
 		var calling sync.WaitGroup
-		var ids, served atomic.Int64
+		var ids atomic.Int64
+		var mu sync.Mutex
+		opening := time.Now()
 		stream := func(c conduct, rate float64, from time.Duration, address func(*rand.Rand) string) {
 			random, end := rand.New(rand.NewPCG(seed, uint64(c))), time.Now().Add(length)
 			for time.Sleep(from); rate > 0 && time.Now().Before(end); time.Sleep(time.Duration(random.ExpFloat64() / rate * 1e9)) {
@@ -106,8 +124,11 @@ func play(t *testing.T, seed uint64, build func(*world) way, v villain) (good in
 				calling.Go(func() {
 					ctx, cancel := context.WithTimeout(ctx, patience)
 					defer cancel()
+					began := time.Since(opening)
 					if send(ctx, next) && c == ordinary {
-						served.Add(1)
+						mu.Lock()
+						defer mu.Unlock()
+						good = append(good, began)
 					}
 				})
 			}
@@ -120,7 +141,6 @@ func play(t *testing.T, seed uint64, build func(*world) way, v villain) (good in
 		stop()
 		w.running.Wait()
 		time.Sleep(time.Hour) // the guards' timers run out
-		good = served.Load()
 	})
 	return good
 }
@@ -137,15 +157,16 @@ func TestOneClientDoesNotHarmTheOthers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			for seed := range *seeds {
-				alone := play(t, seed, build, villain{})
-				if alone < 1000 {
-					t.Fatalf("seed %d: only %d calls went well with nobody misbehaving", seed, alone)
+				baseline := play(t, seed, build, villain{})
+				if len(baseline) < 1000 {
+					t.Fatalf("seed %d: only %d calls went well with nobody misbehaving", seed, len(baseline))
 				}
 				for i, v := range villains {
-					if (i+len(name)+int(seed))%2 == 1 || v.takesAllFirst(name) {
+					if (i+len(name)+int(seed))%2 == 1 {
 						continue
 					}
-					if beside := play(t, seed, build, v); 100*beside < 99*alone {
+					from := v.excused(name)
+					if alone, beside := baseline.since(from), play(t, seed, build, v).since(from); 100*beside < 99*alone {
 						t.Errorf("seed %d: %d calls went well alone, and %d beside a %v client at %v/s from %v", seed, alone, beside, v.conduct, v.rate, v.from)
 					}
 				}
