@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/bulkhead"
 	"github.com/scupper-go/scupper/internal/redistest"
 	. "github.com/scupper-go/scupper/internal/testkit"
@@ -124,4 +125,21 @@ func TestFleetCapOnRedis(t *testing.T) {
 		running.Add(-1)
 	})
 	Equal(t, "leases left", len(Must(server.Do("keys", "scupper:1:l:*").Slice())), 0)
+}
+
+func TestReplicasHearOfEachOthersClientsOnRedis(t *testing.T) {
+	server := redistest.Start(t)
+	replica := func() *bulkhead.Bulkhead {
+		shared := Must(redisstore.New(server.Client(), redisstore.Config{Timeout: 10 * time.Second, Logger: slog.New(slog.DiscardHandler)}))
+		t.Cleanup(func() { _ = shared.Close() })
+		return Must(bulkhead.New(bulkhead.Config{Name: "partner", Store: shared, FleetMax: 8}))
+	}
+	a, b := replica(), replica()
+	Equal(t, "a small client was served", plainly(t.Context(), b, 1, lasting(0)), true)
+	for range 8 {
+		permit, _ := a.Acquire(scupper.WithClient(t.Context(), "hog"), "")
+		t.Cleanup(permit.Release)
+	}
+	Equal(t, "the hog's places", a.Stats().InFlight, 7)
+	Equal(t, "it was served again", plainly(t.Context(), b, 1, lasting(0)), true)
 }
