@@ -43,8 +43,8 @@ type DeadlinesConfig struct {
 	Route keyfunc.Func
 
 	// Incoming lets a caller shorten the budget, with Envoy's or gRPC's timeout
-	// header or through [Deadlines.Transport]. Envoy's expected timeout applies
-	// only until the response starts.
+	// header or through [Deadlines.Transport]. Envoy's expected timeout ends the
+	// context only if the response has not started, so it is not the context's Deadline.
 	Incoming bool
 }
 
@@ -198,15 +198,16 @@ func (d *Deadlines) budget(r *http.Request) time.Duration {
 func (d *Deadlines) Transport(next http.RoundTripper) http.RoundTripper {
 	return guard.NewTransport(next, func(next http.RoundTripper, r *http.Request) (*http.Response, error) {
 		deadline, ok := r.Context().Deadline()
-		if !ok || d.base.Skips(r) {
+		expired := errors.Is(r.Context().Err(), context.DeadlineExceeded) // Envoy's timeout sets no deadline
+		if !ok && !expired || d.base.Skips(r) {
 			return next.RoundTrip(r)
 		}
 		left, shadow := time.Until(deadline), d.base.Shadow()
-		if left < time.Millisecond && d.refuses(shadow, "") {
+		if (expired || left < time.Millisecond) && d.refuses(shadow, "") {
 			return guard.Unsent(r, d.rejection())
 		}
-		if deadline, ok := firmDeadline(r.Context()); ok && !shadow {
-			r = withBudget(r, time.Until(deadline))
+		if !shadow {
+			r = withBudget(r, left)
 		}
 		return next.RoundTrip(r)
 	})

@@ -14,12 +14,15 @@ import (
 	"github.com/scupper-go/scupper/shed"
 )
 
-// budgetOf returns the time that a handler behind d is given for r.
+// budgetOf returns the time that a handler behind d is given for r, if it writes nothing.
 func budgetOf(d *shed.Deadlines, r *http.Request) time.Duration {
 	budget := shed.NoDeadline
 	Serve(d.Handler(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		if deadline, ok := r.Context().Deadline(); ok {
-			budget = time.Until(deadline)
+		start := time.Now()
+		select {
+		case <-r.Context().Done():
+			budget = time.Since(start)
+		case <-time.After(48 * time.Hour):
 		}
 	})), r)
 	return budget
@@ -141,11 +144,53 @@ func TestEnvoysTimeoutEndsWhenTheResponseStarts(t *testing.T) {
 					w.(http.Flusher).Flush()
 				}
 				deadline, _ := ctx.Deadline()
-				Equal(t, "the deadline of "+path, deadline.Sub(start), want)
+				Equal(t, "the deadline of "+path, deadline.Sub(start), time.Minute)
 				<-ctx.Done()
 				Equal(t, "error", ctx.Err(), context.DeadlineExceeded)
 			})), Request("GET "+path, "X-Envoy-Expected-Rq-Timeout-Ms", "1000"))
 			Equal(t, path, time.Since(start), want)
+		}
+	})
+}
+
+func TestAHandlersOwnTimeoutFiresBesideEnvoys(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := Must(shed.NewDeadlines(shed.DeadlinesConfig{Incoming: true}))
+		for _, test := range []struct {
+			own     time.Duration
+			streams bool
+			want    time.Duration
+		}{{5 * time.Second, true, 5 * time.Second}, {5 * time.Second, false, time.Second}, {300 * ms, true, 300 * ms}, {300 * ms, false, 300 * ms}} {
+			start := time.Now()
+			Serve(d.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				ctx, cancel := context.WithTimeout(r.Context(), test.own)
+				defer cancel()
+				if test.streams {
+					w.(http.Flusher).Flush()
+				}
+				select {
+				case <-ctx.Done():
+				case <-time.After(time.Hour):
+				}
+				Equal(t, "error", ctx.Err(), context.DeadlineExceeded)
+			})), Request("GET /", "X-Envoy-Expected-Rq-Timeout-Ms", "1000"))
+			Equal(t, "time taken", time.Since(start), test.want)
+		}
+	})
+}
+
+func TestTransportRefusesOnceEnvoysTimeoutHasPassed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := Must(shed.NewDeadlines(shed.DeadlinesConfig{Incoming: true}))
+		for streams, want := range map[bool]scupper.Reason{false: scupper.ReasonDeadline, true: 0} {
+			Serve(d.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if streams {
+					w.(http.Flusher).Flush()
+				}
+				time.Sleep(2 * time.Second)
+				_, err := d.Transport(Direct(OK)).RoundTrip(Request("GET http://a.test/").WithContext(r.Context()))
+				Equal(t, "reason", ReasonOf(err), want)
+			})), Request("GET /", "X-Envoy-Expected-Rq-Timeout-Ms", "1000"))
 		}
 	})
 }

@@ -2,7 +2,6 @@ package shed
 
 import (
 	"context"
-	"sync/atomic"
 	"time"
 
 	"github.com/scupper-go/scupper"
@@ -10,26 +9,23 @@ import (
 	"github.com/scupper-go/scupper/internal/record"
 )
 
-// untilResponse is a context whose deadline is lifted when the response starts, as Envoy's
-// per-try timeout is.
+// untilResponse is a context whose timeout is lifted when the response starts, as Envoy's
+// per-try timeout is. Its Deadline is the parent's, because others rely on one that is reported:
+// package context, for one, sets no timer for a child with a later deadline.
 type untilResponse struct {
 	context.Context // the parent
 
-	ending   context.Context
-	end      context.CancelCauseFunc
-	deadline time.Time
-	timer    *time.Timer
-	lifted   atomic.Bool
+	ending context.Context
+	end    context.CancelCauseFunc
+	timer  *time.Timer
 
 	record *scupper.Record
 	outer  record.Watcher
 }
 
-type untilResponseKey struct{}
-
 // withTimeoutUntilResponse is [context.WithTimeout] for the time before rec has a status.
 func withTimeoutUntilResponse(parent context.Context, timeout time.Duration, rec *scupper.Record) (context.Context, context.CancelFunc) {
-	c := &untilResponse{Context: parent, deadline: time.Now().Add(timeout), record: rec}
+	c := &untilResponse{Context: parent, record: rec}
 	c.ending, c.end = context.WithCancelCause(parent)
 	c.timer = time.AfterFunc(timeout, func() { c.end(context.DeadlineExceeded) })
 	c.outer = guard.Facts(rec).Watch(c)
@@ -42,20 +38,12 @@ func withTimeoutUntilResponse(parent context.Context, timeout time.Duration, rec
 
 // Progressed implements [record.Watcher].
 func (c *untilResponse) Progressed() {
-	if c.record.Status() != 0 && c.timer.Stop() {
-		c.lifted.Store(true)
+	if c.record.Status() != 0 {
+		c.timer.Stop()
 	}
 	if c.outer != nil {
 		c.outer.Progressed()
 	}
-}
-
-func (c *untilResponse) Deadline() (time.Time, bool) {
-	outer, ok := c.Context.Deadline()
-	if c.lifted.Load() || ok && outer.Before(c.deadline) {
-		return outer, ok
-	}
-	return c.deadline, true
 }
 
 func (c *untilResponse) Done() <-chan struct{} { return c.ending.Done() }
@@ -67,21 +55,5 @@ func (c *untilResponse) Err() error {
 	return c.ending.Err()
 }
 
-func (c *untilResponse) Value(key any) any {
-	if key == (untilResponseKey{}) {
-		return c
-	}
-	return c.Context.Value(key)
-}
-
 // AfterFunc lets package context derive from c without a goroutine.
 func (c *untilResponse) AfterFunc(f func()) (stop func() bool) { return context.AfterFunc(c.ending, f) }
-
-// firmDeadline returns ctx's deadline, passing over one that may yet be lifted.
-func firmDeadline(ctx context.Context) (time.Time, bool) {
-	deadline, ok := ctx.Deadline()
-	if c, found := ctx.Value(untilResponseKey{}).(*untilResponse); found && deadline.Equal(c.deadline) {
-		return firmDeadline(c.Context)
-	}
-	return deadline, ok
-}
