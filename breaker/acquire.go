@@ -93,7 +93,7 @@ func (call *call) begin(ctx context.Context, status int) bool {
 	if v == success {
 		v = headers
 	}
-	call.awaited = call.report(v)
+	call.report(v)
 	return v == headers
 }
 

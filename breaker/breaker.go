@@ -42,28 +42,26 @@ func New(config Config) (*Breaker, error) {
 }
 
 func (b *Breaker) add(key string) *circuit {
-	key = guard.Bounded(key)
-	var touched []*circuit // with changes to report, once no lock is held
-	defer func() {
-		for _, c := range touched {
-			c.inspect()
-		}
-	}()
+	c, gone := b.insert(guard.Bounded(key))
+	if gone != nil {
+		gone.inspect() // which reports its change of state, now that no lock is held
+	}
+	c.inspect()
+	return c
+}
+
+// insert returns a key's circuit, and any that was evicted to make room for it.
+func (b *Breaker) insert(key string) (c, gone *circuit) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if c := b.circuits.Get(key); c != nil {
-		return c
-	}
-	c := &circuit{policy: b.policy, breaker: b, key: key, forced: b.forced}
-	if _, gone := b.circuits.Add(key, c); gone != nil {
+	c, gone = b.circuits.Add(key, &circuit{policy: b.policy, breaker: b, key: key, forced: b.forced})
+	if gone != nil {
 		gone.mu.Lock()
+		defer gone.mu.Unlock()
 		gone.reset(StateClosed) // so that its calls cannot open it again
 		b.evicted.Merge(gone.counts)
-		gone.mu.Unlock()
-		touched = append(touched, gone)
 	}
-	touched = append(touched, c)
-	return c
+	return c, gone
 }
 
 func (c *circuit) worth() float64 {
@@ -120,13 +118,13 @@ func (c *circuit) inspect() (state State, counts guard.Tally, heldClients int) {
 	c.mu.Lock()
 	defer c.unlock()
 	c.advance(c.now())
-	c.show()
+	state, _ = c.state()
 	for _, g := range c.held {
 		if g.machine != nil {
 			heldClients++
 		}
 	}
-	return c.shown, c.counts, heldClients
+	return state, c.counts, heldClients
 }
 
 // SetShadow switches shadow mode, in which circuits open and close as usual but

@@ -3,12 +3,13 @@ package breaker
 import (
 	"hash/maphash"
 	"net/http"
-	"strings"
+	"sync"
 
-	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/keyfunc"
 )
 
-// caller is who a call is for, as it came. A healthy circuit never reads it.
+// caller is who a call is for, as it came. A healthy circuit never reads it, and so
+// does not pay for parsing an address.
 type caller struct {
 	text      string
 	isAddress bool // text is a request's RemoteAddr
@@ -25,14 +26,21 @@ func callerOf(name string, r *http.Request) caller {
 // clientID stands for a client's key, which may be long or secret.
 type clientID uint64
 
-var seed = maphash.MakeSeed()
+var (
+	seed = maphash.MakeSeed()
+	peer = keyfunc.Peer()
+
+	// blankRequests carry an address to peer, so that a refusal allocates nothing.
+	blankRequests = sync.Pool{New: func() any { return new(http.Request) }}
+)
 
 func (c caller) id() clientID {
 	key := c.text
-	if c.isAddress && strings.Count(key, ":") == 1 {
-		key, _, _ = strings.Cut(key, ":")
-	} else if c.isAddress && key != "" {
-		key = guard.Caller(&http.Request{RemoteAddr: key})
+	if c.isAddress {
+		r := blankRequests.Get().(*http.Request)
+		r.RemoteAddr = key
+		key = peer(r)
+		blankRequests.Put(r)
 	}
 	return clientID(maphash.String(seed, key))
 }

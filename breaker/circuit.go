@@ -19,8 +19,12 @@ const (
 	servedMemory = time.Minute
 )
 
-// circuit is the state of one key. When its history trips, it opens a gate for each of
-// the few clients to blame or, if the trouble is everyone's, the shared gate.
+// circuit is the state of one key.
+//
+// A call waits among the flights until it is answered or overdue, and then goes into the
+// history. The pace says how long it may take. When the history trips, the circuit opens a
+// gate for each of the few clients to blame or, if the trouble is everyone's, the shared gate.
+// The calls that a gate lets through are probes, which count for that gate alone.
 type circuit struct {
 	*policy
 	breaker *Breaker
@@ -33,7 +37,7 @@ type circuit struct {
 
 	history   history
 	pace      pace
-	watch     watch
+	flights   flights
 	nextSweep time.Duration
 	cutBodies bool // a response has broken off lately, so headers alone are no success
 
@@ -45,7 +49,6 @@ type circuit struct {
 	served   clientID // the last client to succeed while anything was wrong
 	servedAt time.Duration
 	shown    State // as last reported
-	changes  []scupper.Event
 }
 
 // quiet reports whether no gate is in use, so that it does not matter who calls.
@@ -68,32 +71,12 @@ func (c *circuit) slowCall() time.Duration {
 
 func (c *circuit) overdue() time.Duration { return cmp.Or(c.SlowCall, c.pace.overdue()) }
 
-// admit returns a probe or a Retry-After if a gate is not closed to the caller.
-func (c *circuit) admit(from caller, now time.Duration) (*probe, time.Duration) {
-	who := from.id()
-	switch own := c.held[who]; {
-	case own != nil && own.machine != nil:
-		c.expireProbes(own, now)
-		if own.machine == nil {
-			return c.admit(from, now)
-		}
-		return own.admit(who, now)
-	case c.shared.machine == nil:
-		return nil, 0
-	case c.shared.isProbing(who):
-		return nil, halfOpenRetry
-	}
-	return c.shared.admit(who, now)
-}
-
 // advance makes the changes that are due to the passing of time.
 func (c *circuit) advance(now time.Duration) {
 	if now >= c.nextSweep {
 		c.sweep(now)
 	}
-	if c.shared.machine != nil {
-		c.expireProbes(&c.shared, now)
-	}
+	c.expireProbes(&c.shared, now)
 	if c.lead != nil {
 		c.expireProbes(c.lead, now)
 	}
@@ -101,23 +84,16 @@ func (c *circuit) advance(now time.Duration) {
 
 // sweep counts the calls that have become overdue, and forgets old trouble.
 func (c *circuit) sweep(now time.Duration) {
-	limit := c.overdue()
-	c.nextSweep = now + min(limit, minSlow)/4
-	for a, bit := c.watch.oldest(); bit != 0; a, bit = c.watch.oldest() {
-		if now <= a.began+limit {
-			c.nextSweep = min(c.nextSweep, a.began+limit)
-			break
-		}
-		c.watch.stop(bit, a.serial)
-		c.history.flights.land(a.serial)
-		if c.heeds(&a) && c.history.addBad(c.policy, tally{calls: 1, slow: 1}, a.caller.id(), a.began, now) {
-			c.history.run.hanging++
+	overdue, next := c.flights.expire(c.overdue(), now)
+	c.nextSweep = next
+	for i := range overdue {
+		if c.HungCalls > 0 && c.heeds(&overdue[i]) {
+			c.history.addOverdue(c.policy, &overdue[i], now)
 		}
 	}
-	c.history.flights.age(c.serial, limit, now)
 	c.review()
 	for who, g := range c.held {
-		if g != c.lead && len(g.running) == 0 && now-g.until > max(c.MaxOpenFor, servedMemory) {
+		if g != c.lead && g.probes.count() == 0 && now-g.until > max(c.MaxOpenFor, servedMemory) {
 			delete(c.held, who)
 		}
 	}
@@ -132,7 +108,7 @@ func (c *circuit) heeds(a *attempt) bool {
 
 // review opens a gate if the history calls for it.
 func (c *circuit) review() {
-	if !c.history.window.bad() || !c.history.trips(c.policy) {
+	if !c.history.window.bad() || !c.history.trips(c.policy, c.flights.hopeful()) {
 		return
 	}
 	why := "too many calls failed or were slow"
@@ -141,16 +117,13 @@ func (c *circuit) review() {
 	}
 	now := c.breaker.clock.exact()
 	culprits := c.history.culprits()
-	var unserved []clientID
+	c.history = history{lastGood: c.history.lastGood, failing: c.history.failing}
 	if len(culprits) == 0 {
 		c.openForAll(why, now)
-	} else {
-		unserved = c.history.failing()
 	}
 	for _, who := range culprits {
 		c.hold(who, why, now)
 	}
-	c.history = history{flights: flightsSince(c.serial), lastGood: c.history.lastGood, unserved: unserved}
 }
 
 func (c *circuit) openForAll(why string, now time.Duration) {
@@ -158,12 +131,12 @@ func (c *circuit) openForAll(why string, now time.Duration) {
 	c.release()
 }
 
-// release drops the clients' own gates, with their probes, and the calls being watched.
+// release forgets every call, and drops the clients' own gates.
 func (c *circuit) release() {
 	for _, g := range c.held {
-		g.running = nil
+		*g = gate{} // so that its probes no longer count
 	}
-	c.held, c.lead, c.watch = nil, nil, watch{}
+	c.held, c.lead, c.flights, c.history = nil, nil, flights{}, history{}
 }
 
 // hold opens a gate for one client.
@@ -173,7 +146,7 @@ func (c *circuit) hold(who clientID, why string, now time.Duration) {
 		if c.held == nil {
 			c.held = map[clientID]*gate{}
 		} else if len(c.held) >= maxHeld {
-			evict.Cheapest(c.held, func(g *gate) float64 { return float64(g.until) }).running = nil
+			*evict.Cheapest(c.held, func(g *gate) float64 { return float64(g.until) }) = gate{}
 		}
 		g = new(gate)
 		c.held[who] = g
@@ -188,38 +161,34 @@ func (c *circuit) hold(who clientID, why string, now time.Duration) {
 func (c *circuit) reset(state State) {
 	c.release()
 	c.forced, c.shared = state, gate{since: c.serial}
-	c.history, c.pace, c.servedAt = history{flights: flightsSince(c.serial)}, pace{}, 0
+	c.pace, c.servedAt = pace{}, 0
 }
 
-// show works out the circuit's state, and queues an event if it has changed.
-func (c *circuit) show() {
+// state returns the circuit's state, and the gate that speaks for it.
+func (c *circuit) state() (State, *gate) {
 	g := &c.shared
 	if c.lead != nil && g.machine == nil {
 		g = c.lead
 	}
-	state := cmp.Or(c.forced, g.state())
-	if state == c.shown {
-		return
-	}
-	event := scupper.Event{Kind: scupper.EventStateChanged, Key: c.key, From: c.shown.eventName(), To: state.eventName()}
-	if state == StateOpen {
-		event.Duration, event.Err = g.openFor, errors.New(g.why)
-	}
-	c.shown = state
-	c.changes = append(c.changes, event)
+	return cmp.Or(c.forced, g.state()), g
 }
 
-// unlock releases the lock, and then reports the changes made under it.
+// unlock releases the lock, and then reports a change of state, if there has been one.
 func (c *circuit) unlock() {
-	if c.shown == StateClosed && c.forced == StateClosed && c.quiet() && c.changes == nil {
+	if c.shown == c.forced && c.quiet() {
 		c.mu.Unlock()
 		return
 	}
-	c.show()
-	changes := c.changes
-	c.changes = nil
+	state, g := c.state()
+	was, openFor, why := c.shown, g.openFor, g.why
+	c.shown = state
 	c.mu.Unlock()
-	for i := range changes {
-		c.breaker.base.Emit(changes[i])
+	if state == was {
+		return
 	}
+	event := scupper.Event{Kind: scupper.EventStateChanged, Key: c.key, From: was.eventName(), To: state.eventName()}
+	if state == StateOpen {
+		event.Duration, event.Err = openFor, errors.New(why)
+	}
+	c.breaker.base.Emit(event)
 }

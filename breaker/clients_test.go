@@ -3,6 +3,7 @@ package breaker_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -228,4 +229,134 @@ func TestAResponseThatAGuardBreaksOffIsNoFailure(t *testing.T) {
 			panic(http.ErrAbortHandler)
 		})).ServeHTTP(httptest.NewRecorder(), from(1))
 	})
+}
+
+// trickle is an upload that brings a byte at even intervals until it is told to end.
+type trickle struct {
+	every time.Duration
+	until time.Time
+}
+
+func (t trickle) Read(p []byte) (int, error) {
+	time.Sleep(t.every)
+	if time.Now().After(t.until) {
+		return 0, io.EOF
+	}
+	return copy(p, "x"), nil
+}
+
+// slowReader is a client that takes its time over a response.
+type slowReader struct {
+	http.ResponseWriter
+	takes time.Duration
+}
+
+func (s slowReader) Write(p []byte) (int, error) {
+	time.Sleep(s.takes)
+	return len(p), nil
+}
+
+var echo = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	body := Must(io.ReadAll(r.Body))
+	w.WriteHeader(http.StatusOK)
+	_, _ = w.Write(body)
+})
+
+func upload(client int, every, lasts time.Duration) *http.Request {
+	r := from(client)
+	r.Method, r.ContentLength, r.Body = http.MethodPost, -1, io.NopCloser(trickle{every, time.Now().Add(lasts)})
+	return r
+}
+
+// slowClients make one call that lasts for a time, at the client's own pace.
+var slowClients = map[string]func(b *breaker.Breaker, client int, lasts time.Duration){
+	"trickled upload": func(b *breaker.Breaker, client int, lasts time.Duration) {
+		Serve(b.Handler(echo), upload(client, 300*ms, lasts))
+	},
+	"trickled upload through a gateway": func(b *breaker.Breaker, client int, lasts time.Duration) {
+		if response, err := b.Transport(Direct(echo)).RoundTrip(upload(client, 300*ms, lasts)); err == nil {
+			_ = response.Body.Close()
+		}
+	},
+	"stalled upload": func(b *breaker.Breaker, client int, lasts time.Duration) {
+		Serve(b.Handler(echo), upload(client, lasts+1, lasts))
+	},
+	"slow download": func(b *breaker.Breaker, client int, lasts time.Duration) {
+		b.Handler(echo).ServeHTTP(slowReader{httptest.NewRecorder(), lasts}, from(client))
+	},
+}
+
+// halfOpen has so many clients get responses that break off, so that probes last until their bodies end.
+func (r rig) halfOpen(clients int) {
+	for i := 0; r.State("") == breaker.StateClosed; i++ {
+		Panics(func() {
+			Serve(r.Handler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				w.WriteHeader(http.StatusOK)
+				panic(http.ErrAbortHandler)
+			})), from(i%clients))
+		})
+	}
+	time.Sleep(sec)
+	r.is(breaker.StateHalfOpen)
+}
+
+func oneCircuit(*http.Request) string { return "" }
+
+func TestASlowClientCannotKeepItHalfOpen(t *testing.T) {
+	for kind, slowCall := range slowClients {
+		for _, probes := range []int{1, 2, 3} {
+			for _, clients := range []int{1, 100} { // with one, all share the slow client's key
+				with(t, fmt.Sprint(kind, " ", probes, " ", clients), breaker.Config{Probes: probes, Key: oneCircuit}, func(r rig) {
+					r.halfOpen(clients)
+					Parallel(1+probes, func(side int) {
+						if side > 0 {
+							slowCall(r.Breaker, 0, time.Minute)
+							return
+						}
+						time.Sleep(7 * ms)
+						refused := offer(100*ms, 20*sec, func(i int) bool { return ways["Handler"](r.Breaker, (1+i%99)%clients, healthy) })
+						Equal(r.t, "refused only in the first second", refused <= 10, true)
+						r.is(breaker.StateClosed)
+					})
+				})
+			}
+		}
+	}
+}
+
+func TestItClosesWhenEveryClientIsSlow(t *testing.T) {
+	for kind, slowCall := range slowClients {
+		for _, clients := range []int{1, 100} {
+			with(t, fmt.Sprint(kind, " ", clients), breaker.Config{Key: oneCircuit}, func(r rig) {
+				r.halfOpen(clients)
+				time.AfterFunc(17*sec, func() { r.is(breaker.StateClosed) })
+				offer(100*ms, 20*sec, func(i int) bool {
+					slowCall(r.Breaker, i%clients, 15*sec)
+					return true
+				})
+			})
+		}
+	}
+}
+
+func TestTrickledUploadsHideNoOutage(t *testing.T) {
+	with(t, "", breaker.Config{}, func(r rig) {
+		Parallel(201, func(side int) {
+			if side > 0 {
+				slowClients["trickled upload"](r.Breaker, 200, 10*sec)
+				return
+			}
+			offer(100*ms, 5*sec, func(i int) bool { return do(r.Breaker, i, healthy) })
+			refused := offer(100*ms, 2*sec, func(i int) bool { return do(r.Breaker, i, misbehaviour["failing"]) })
+			Equal(r.t, "some were refused", refused > 0, true)
+		})
+	})
+}
+
+func TestAPeersAddressIsReadWithoutAllocating(t *testing.T) {
+	b, r := Must(breaker.New(breaker.Config{Failures: 1, OpenFor: time.Hour, Key: oneCircuit})), from(1)
+	do(b, 200, work{fails: true})
+	response := &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}
+	transport := b.Transport(RoundTripper(func(*http.Request) (*http.Response, error) { return response, nil }))
+	Equal(t, "allocations while another client is held", testing.AllocsPerRun(1000, func() { Must(transport.RoundTrip(r)) }), 0)
 }

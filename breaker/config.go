@@ -50,7 +50,7 @@ type Config struct {
 	SlowRate float64
 
 	// HungCalls is how many calls, slow already and not yet answered, open the
-	// circuit if nothing has succeeded since. Zero means 3, at most 8 are watched,
+	// circuit if nothing has succeeded since. Zero means 3, the most is 8,
 	// and -1 means no such rule.
 	HungCalls int
 
@@ -82,7 +82,10 @@ type Config struct {
 	FallbackResponse func(*http.Request, *scupper.Rejection) (*http.Response, error)
 }
 
-const maxWindowCalls = 100_000
+const (
+	maxWindowCalls = 100_000
+	maxHungCalls   = 8
+)
 
 func (c *Config) check() error {
 	const year = 365 * 24 * time.Hour
@@ -92,7 +95,7 @@ func (c *Config) check() error {
 		guard.InRange("MinCalls", c.MinCalls, 0, mostCalls),
 		guard.InRange("Failures", c.Failures, 0, mostCalls),
 		guard.InRange("Probes", c.Probes, 0, 1000),
-		guard.InRange("HungCalls", c.HungCalls, -1, watched),
+		guard.InRange("HungCalls", c.HungCalls, -1, maxHungCalls),
 		guard.InRange("WindowTime", c.WindowTime, time.Millisecond, year),
 		guard.InRange("SlowCall", c.SlowCall, time.Millisecond, year),
 		guard.InRange("OpenFor", c.OpenFor, time.Millisecond, year),

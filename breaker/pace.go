@@ -43,22 +43,20 @@ func (p *pace) overdue() time.Duration {
 	return p.slowCall()
 }
 
+// succeeded learns from a success, once the usual is known.
 func (p *pace) succeeded(took time.Duration, from *caller, now time.Duration) {
-	switch {
-	case !p.known:
-		p.known, p.usual = true, took
-	case took > p.slowCall():
+	if took > p.slowCall() {
 		p.suspect = max(p.suspect, took)
-	default:
-		if slowFactor*p.usual <= minSlow || p.takeTurn(from.id(), now) {
-			p.usual += (took - p.usual) / 16
-		}
-		p.slowShare -= p.slowShare / 64
-		if p.suspect > 0 {
-			p.peak, p.slowShare, p.suspect = max(p.peak*3/4, p.suspect), p.slowShare+1.0/64, 0
-		} else if p.slowShare < commonShare/100 {
-			p.peak, p.slowShare = 0, 0
-		}
+		return
+	}
+	if slowFactor*p.usual <= minSlow || p.takeTurn(from.id(), now) {
+		p.usual += (took - p.usual) / 16
+	}
+	p.slowShare -= p.slowShare / 64
+	if p.suspect > 0 {
+		p.peak, p.slowShare, p.suspect = max(p.peak*3/4, p.suspect), p.slowShare+1.0/64, 0
+	} else if p.slowShare < commonShare/100 {
+		p.peak, p.slowShare = 0, 0
 	}
 }
 
@@ -76,9 +74,9 @@ func (p *pace) takeTurn(who clientID, now time.Duration) bool {
 	return true
 }
 
-// probed learns from a successful probe, slowly, so that a dependency that has
-// become slower for good is let back in after a few rounds.
-func (p *pace) probed(took time.Duration) {
+// raise learns from the first success, and slowly from successful probes, so that a
+// dependency that has become slower for good is let back in after a few rounds.
+func (p *pace) raise(took time.Duration) {
 	if !p.known {
 		p.known, p.usual = true, took
 	} else if took > p.usual {

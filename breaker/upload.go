@@ -26,11 +26,11 @@ func (b *timedBody) Read(p []byte) (int, error) {
 	if b.call.circuit == nil { // it is not being judged
 		return b.ReadCloser.Read(p)
 	}
-	b.call.circuit.pause(b.call)
+	b.call.setUploading(true)
 	n, err := b.ReadCloser.Read(p)
 	if err != nil && err != io.EOF { // the client's fault, whatever the answer
 		b.call.report(nothing)
 	}
-	b.call.circuit.resume(b.call)
+	b.call.setUploading(false)
 	return n, err
 }

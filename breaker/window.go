@@ -11,6 +11,10 @@ func (t *tally) add(other tally) {
 	t.slow += other.slow
 }
 
+func (t *tally) minus(other tally) tally {
+	return tally{t.calls - other.calls, t.failed - other.failed, t.slow - other.slow}
+}
+
 func (t *tally) bad() bool { return t.failed|t.slow != 0 }
 
 // timeSlices is how finely a window rolls in time.
@@ -41,7 +45,7 @@ func (w *window) add(p *policy, t tally, now time.Duration) {
 		if now-oldest.began < p.WindowTime || w.calls-oldest.calls < p.WindowCalls {
 			return
 		}
-		w.tally.add(tally{-oldest.calls, -oldest.failed, -oldest.slow})
+		w.tally = w.minus(oldest.tally)
 		w.slices = w.slices[1:]
 	}
 }
