@@ -5,6 +5,8 @@ import (
 	"hash/maphash"
 	"math/rand/v2"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/client"
@@ -20,12 +22,34 @@ type Work struct {
 }
 
 // Permit is leave to run one piece of work.
-type Permit struct{ held *admission }
+type Permit struct {
+	held *reusable
+	use  uint64
+}
+
+// reusable is the admission of one Permit after another.
+type reusable struct {
+	admission
+	uses atomic.Uint64 // so that releasing an old Permit again does not end a newer one's work
+}
+
+var reusables = sync.Pool{New: func() any {
+	fresh := new(reusable)
+	fresh.Stripe = rand.Uint32()
+	return fresh
+}}
+
+func (r *reusable) recycle() {
+	if r.reset() {
+		reusables.Put(r)
+	}
+}
 
 // Release ends the work. Call it in a defer; further calls do nothing.
 func (p Permit) Release() {
-	if p.held != nil {
+	if p.held != nil && p.held.uses.CompareAndSwap(p.use, p.use+1) {
 		p.held.finish(overload.Served)
+		p.held.recycle()
 	}
 }
 
@@ -36,7 +60,8 @@ func (s *Shedder) Acquire(ctx context.Context, work Work) (Permit, error) {
 	if work.Key == "" {
 		work.Key = client.From(ctx)
 	}
-	a := &admission{Ticket: overload.Ticket{Stripe: rand.Uint32()}, shedder: s, ctx: ctx}
+	a := reusables.Get().(*reusable)
+	a.shedder, a.ctx = s, ctx
 	now := a.prepare(work.Key, scupper.PriorityFrom(ctx))
 	s.core.Identify(&a.Ticket, now, maphash.String(s.seed, work.Route), func() string { return strings.Clone(printable(work.Route)) })
 	if !a.enter(now) {
@@ -46,12 +71,12 @@ func (s *Shedder) Acquire(ctx context.Context, work Work) (Permit, error) {
 	if s.base.Observed() {
 		a.report(work.Key, work.Route)
 	}
-	switch a.Verdict {
-	case overload.Admitted:
-		return Permit{a}, nil
-	case overload.Undecided:
-		return Permit{}, context.Cause(ctx)
-	default:
-		return Permit{}, new(s.rejection(a.reason()))
+	if a.Verdict == overload.Admitted {
+		return Permit{a, a.uses.Load()}, nil
 	}
+	defer a.recycle()
+	if a.Verdict == overload.Undecided {
+		return Permit{}, context.Cause(ctx)
+	}
+	return Permit{}, new(s.rejection(a.reason()))
 }

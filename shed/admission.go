@@ -25,6 +25,17 @@ type admission struct {
 	finished atomic.Bool
 }
 
+// reset readies a for other work. It reports false if something may still refer to it.
+func (a *admission) reset() bool {
+	if a.shared || a.Tracked() && (a.Verdict == overload.Admitted || a.wake != nil) {
+		return false
+	}
+	stripe := a.Stripe
+	*a = admission{}
+	a.Stripe = stripe
+	return true
+}
+
 // prepare fills in the ticket, and returns the time.
 func (a *admission) prepare(key string, priority scupper.Priority) time.Duration {
 	s := a.shedder

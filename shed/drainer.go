@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/record"
+	"github.com/scupper-go/scupper/internal/stripe"
 )
 
 // DrainerConfig configures a [Drainer]. The zero value is ready to use.
@@ -50,10 +50,7 @@ type Drainer struct {
 	ending  context.Context // done when the delay is over
 	end     context.CancelFunc
 
-	// active counts the requests in flight, and one more until the delay is over.
-	active  atomic.Int64
-	idle    chan struct{}
-	setIdle func()
+	active stripe.Counter // the requests in flight
 }
 
 // NewDrainer returns a drainer, or an error that names the bad field.
@@ -69,11 +66,9 @@ func NewDrainer(config DrainerConfig) (*Drainer, error) {
 	if config.Health == nil {
 		config.Health = IsHealthProbe
 	}
-	d := &Drainer{base: base, config: config, idle: make(chan struct{})}
+	d := &Drainer{base: base, config: config}
 	d.ending, d.end = context.WithCancel(context.Background())
-	d.setIdle = sync.OnceFunc(func() { close(d.idle) })
 	d.closing.drainer = d
-	d.active.Store(1)
 	return d, nil
 }
 
@@ -94,10 +89,7 @@ type DrainerStats struct {
 
 // Stats returns the drainer's current figures.
 func (d *Drainer) Stats() DrainerStats {
-	stats := DrainerStats{Name: d.base.Name, Shadow: d.base.Shadow(), Draining: d.unready.Load(), InFlight: int(d.active.Load())}
-	if d.ending.Err() == nil {
-		stats.InFlight--
-	}
+	stats := DrainerStats{Name: d.base.Name, Shadow: d.base.Shadow(), Draining: d.unready.Load(), InFlight: int(d.active.Sum())}
 	_, stats.Refused, stats.ShadowRefused = d.counts.Totals()
 	return stats
 }
@@ -118,22 +110,35 @@ func (d *Drainer) Ending() <-chan struct{} { return d.ending.Done() }
 // new requests with 503.
 func (d *Drainer) Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		d.active.Add(1)
-		defer d.leave()
-		w, rec := record.Track(w)
-		defer rec.EndHook(w, d.watch(rec))
-		if d.unready.Load() && d.ending.Err() != nil && !d.config.Health(r) && !d.base.Skips(r) && d.refuse(w, r) {
-			return
-		}
-		if d.config.Stream != nil && d.config.Stream(r) {
-			ctx, cancel := context.WithCancelCause(r.Context())
-			defer cancel(nil)
-			defer context.AfterFunc(d.ending, func() { cancel(ErrDraining) })()
-			guard.ServeWith(ctx, next, w, r)
-			return
-		}
-		next.ServeHTTP(w, r)
+		w, rec, loan := record.Borrow(w)
+		d.serve(next, w, rec, r)
+		loan.Return()
 	})
+}
+
+func (d *Drainer) serve(next http.Handler, w http.ResponseWriter, rec *record.Record, r *http.Request) {
+	active, outer := d.active.At(rec.Facts().Stripe), d.watch(rec)
+	active.Add(1)
+	defer func() {
+		rec.EndHook(w, outer)
+		active.Add(-1)
+	}()
+	if d.unready.Load() && d.ending.Err() != nil && !d.config.Health(r) && !d.base.Skips(r) && d.refuse(w, r) {
+		return
+	}
+	if d.config.Stream != nil && d.config.Stream(r) {
+		d.serveStream(next, w, r)
+		return
+	}
+	next.ServeHTTP(w, r)
+}
+
+// serveStream cancels r's context when the delay is over.
+func (d *Drainer) serveStream(next http.Handler, w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithCancelCause(r.Context())
+	defer cancel(nil)
+	defer context.AfterFunc(d.ending, func() { cancel(ErrDraining) })()
+	guard.ServeWith(ctx, next, w, r)
 }
 
 func (d *Drainer) refuse(w http.ResponseWriter, r *http.Request) bool {
@@ -151,11 +156,8 @@ func (d *Drainer) rejection() *scupper.Rejection {
 	return &scupper.Rejection{Guard: d.base.Name, Reason: scupper.ReasonDraining, Status: http.StatusServiceUnavailable, RetryAfter: time.Second}
 }
 
-func (d *Drainer) leave() {
-	if d.active.Add(-1) == 0 {
-		d.setIdle()
-	}
-}
+// idlePoll is how often Shutdown looks whether the last request has ended.
+const idlePoll = 5 * time.Millisecond
 
 // Shutdown fails readiness, waits for the delay, tells streams to end, waits for
 // the requests in flight, hijacked ones included, and then shuts the servers down.
@@ -165,11 +167,9 @@ func (d *Drainer) Shutdown(ctx context.Context, servers ...*http.Server) (err er
 		d.base.Emit(scupper.Event{Kind: scupper.EventStateChanged, From: scupper.StateNormal, To: scupper.StateDraining})
 		_ = guard.Sleep(ctx, d.config.Delay) // ctx is checked below
 		d.end()
-		d.leave()
 	}
-	select {
-	case <-d.idle:
-	case <-ctx.Done():
+	for ctx.Err() == nil && (d.ending.Err() == nil || d.active.Sum() > 0) {
+		_ = guard.Sleep(ctx, idlePoll)
 	}
 	for _, server := range servers {
 		if failure := server.Shutdown(ctx); failure != nil {

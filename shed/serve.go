@@ -3,14 +3,12 @@ package shed
 import (
 	"context"
 	"io"
-	"maps"
 	"math/rand/v2"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/overload"
 	"github.com/scupper-go/scupper/internal/record"
@@ -22,7 +20,7 @@ const streamAge = time.Second
 // exchange is the part of an admission that follows an HTTP request through its handler.
 type exchange struct {
 	writer          http.ResponseWriter
-	record          *scupper.Record
+	record          *record.Record
 	outerWatcher    record.Watcher
 	outerSupervisor record.Supervisor
 	streamTimer     *time.Timer
@@ -41,7 +39,7 @@ const (
 
 // serve runs the handler in ctx, or in r's context if that is nil. It reports false if the
 // request was recalled, and so has no answer yet.
-func (a *admission) serve(ctx context.Context, key string, next http.Handler, w http.ResponseWriter, r *http.Request) (answered bool) {
+func (a *admission) serve(ctx context.Context, key string, next http.Handler, w http.ResponseWriter, rec *record.Record, r *http.Request) (answered bool) {
 	var earlier http.Header
 	if a.state.Load() != committed {
 		var stop context.CancelFunc
@@ -53,28 +51,27 @@ func (a *admission) serve(ctx context.Context, key string, next http.Handler, w 
 		}
 		earlier = w.Header().Clone()
 	}
-	a.writer, a.record = scupper.Track(w)
-	facts := guard.Facts(a.record)
-	a.outerWatcher, a.outerSupervisor = facts.Watch(a), (*record.Record)(a.record).Supervise(a)
+	a.writer, a.record = w, rec
+	facts := rec.Facts()
+	a.outerWatcher, a.outerSupervisor = facts.Watch(a), rec.Supervise(a)
 
 	outcome := overload.Failed // if next panics
 	defer func() {
 		facts.Watch(a.outerWatcher)
-		(*record.Record)(a.record).Supervise(a.outerSupervisor)
+		rec.Supervise(a.outerSupervisor)
 		if a.streamTimer != nil {
 			a.streamTimer.Stop()
 		}
 		answered = a.commit()
 		if !answered {
 			outcome = overload.Unmeasured
-			clear(w.Header())
-			maps.Copy(w.Header(), earlier)
+			record.RestoreHeader(w, earlier)
 		}
 		a.finish(outcome)
 		a.writer, a.record = nil, nil
 	}()
 	if stream := a.shedder.config.Stream; stream != nil && stream(r) {
-		a.record.MarkStream()
+		facts.MarkStream()
 	}
 	if facts.Marked() { // it may have been marked further out
 		a.becomeStream()
@@ -113,21 +110,18 @@ func or(derived, own context.Context) context.Context {
 
 // forgiveAbort lets a recalled request be answered, though its handler gave up as ReverseProxy does.
 func (a *admission) forgiveAbort() {
-	if a.state.Load() != cancelled {
-		return
-	}
-	if value := recover(); value != nil && value != http.ErrAbortHandler { //nolint:errorlint // net/http compares it by identity too
-		panic(value)
+	if a.state.Load() == cancelled {
+		record.ForgiveAbort(recover())
 	}
 }
 
-func outcomeOf(record *scupper.Record) overload.Outcome {
-	switch {
-	case record.Rejection() != nil:
+func outcomeOf(rec *record.Record) overload.Outcome {
+	switch facts := rec.Facts(); {
+	case facts.Rejection != nil:
 		return overload.Unmeasured
-	case record.Late():
+	case facts.Late:
 		return overload.Late
-	case record.Status() >= http.StatusInternalServerError:
+	case rec.Status() >= http.StatusInternalServerError:
 		return overload.Failed
 	}
 	return overload.Served
@@ -177,7 +171,7 @@ func (a *admission) Resume() {
 
 // Progressed implements [record.Watcher].
 func (a *admission) Progressed() {
-	switch facts := guard.Facts(a.record); {
+	switch facts := a.record.Facts(); {
 	case !facts.Stream():
 	case facts.Marked() || isEventStream(a.writer.Header()):
 		a.becomeStream()

@@ -15,5 +15,12 @@ type Carrier struct {
 
 // Due reports whether a request is to get a label. Its serial may be a count or a random number.
 func (c *Carrier) Due(serial uint32) bool {
-	return c.used.Load() || serial%trialRate == 0 || c.trials.Load() < firstTrials && c.trials.Add(1) > 0
+	if c.used.Load() || serial%trialRate == 0 {
+		return true
+	}
+	if c.trials.Load() >= firstTrials {
+		return false
+	}
+	c.trials.Add(1)
+	return true
 }

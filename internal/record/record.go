@@ -25,6 +25,7 @@ type Facts struct {
 	Late      bool   // its deadline passed before it was answered
 	Personal  bool   // its response is for one user
 	Reduced   bool   // its response is a cheap substitute
+	Stripe    uint32 // of the counters that it adds to; requests on one core tend to share it
 
 	stream, flushed bool
 	source          client.Source // of client
@@ -35,19 +36,22 @@ type Facts struct {
 // Track returns a writer to use in place of w, and the Record of what is written
 // to it. Adjacent guards share one wrapper.
 func Track(w http.ResponseWriter) (http.ResponseWriter, *Record) {
+	tracked := join(w)
+	if tracked == nil {
+		tracked = newLoan().wrap(w)
+	}
+	return tracked, &tracked.record
+}
+
+// join returns a wrapper that shares the facts of one further out, or nil if there is none.
+func join(w http.ResponseWriter) *writer {
 	if tracked, ok := w.(*writer); ok {
-		return tracked, &tracked.record
+		return tracked
 	}
 	if outer := Of(w); outer != nil {
-		tracked := &writer{ResponseWriter: w, record: Record{facts: outer.facts}}
-		return tracked, &tracked.record
+		return &writer{ResponseWriter: w, record: Record{facts: outer.facts}}
 	}
-	first := new(struct { // one allocation
-		writer
-		facts Facts
-	})
-	first.ResponseWriter, first.record.facts = w, &first.facts
-	return &first.writer, &first.record
+	return nil
 }
 
 // Of returns the Record nearest to w, following Unwrap methods, or nil.

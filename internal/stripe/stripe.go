@@ -1,0 +1,24 @@
+// Package stripe has a counter that many cores can add to at once.
+package stripe
+
+import "sync/atomic"
+
+// Count is the number of stripes in a counter.
+const Count = 16
+
+// Counter is a sum that is spread over cache lines. The zero value is ready.
+type Counter [Count]struct {
+	n atomic.Int64
+	_ [120]byte
+}
+
+// At returns one stripe. Callers that run at once should mostly ask for different ones.
+func (c *Counter) At(stripe uint32) *atomic.Int64 { return &c[stripe%Count].n }
+
+// Sum adds up the stripes.
+func (c *Counter) Sum() (sum int64) {
+	for i := range c {
+		sum += c[i].n.Load()
+	}
+	return sum
+}
