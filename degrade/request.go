@@ -2,7 +2,6 @@ package degrade
 
 import (
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/scupper-go/scupper/internal/guard"
@@ -37,29 +36,6 @@ func outgoingAddress(r *http.Request) address {
 func (at address) resource() address {
 	at.query = ""
 	return at
-}
-
-// canonical returns an outgoing request with its header names as a server reads them.
-func canonical(r *http.Request) *http.Request {
-	given := r.Header
-	r = r.WithContext(r.Context())
-	r.Header = make(http.Header, len(given))
-	var others []string
-	copies := make([]string, 0, len(given))
-	for name, values := range given {
-		copies = append(copies, values...)
-		r.Header[name] = slices.Clip(copies[len(copies)-len(values):])
-		if name != http.CanonicalHeaderKey(name) {
-			others = append(others, name)
-		}
-	}
-	slices.Sort(others)
-	for _, name := range others {
-		proper := http.CanonicalHeaderKey(name)
-		r.Header[proper] = append(r.Header[proper], r.Header[name]...)
-		delete(r.Header, name)
-	}
-	return r
 }
 
 func isRead(method string) bool {

@@ -21,33 +21,52 @@ func (c *Cache) Transport(next http.RoundTripper) http.RoundTripper {
 	return guard.NewTransport(next, c.roundTrip)
 }
 
+// call is a visit for an outgoing request.
+type call struct {
+	visit
+	snapshot snapshot
+}
+
+var calls = sync.Pool{New: func() any { return new(call) }}
+
+// recycle is for a call that has left nothing in the cache.
+func (c *call) recycle() {
+	c.visit = visit{}
+	c.snapshot.empty()
+	calls.Put(c)
+}
+
 func (c *Cache) roundTrip(next http.RoundTripper, r *http.Request) (*http.Response, error) {
 	l := c.ladder
 	if l.base.Skips(r) {
 		return next.RoundTrip(r)
 	}
-	v := new(visit)
-	v.begin(c, nil, r)
+	v := calls.Get().(*call)
+	v.begin(c, nil, v.snapshot.take(r))
 	if l.Level() >= LevelStale && isRead(r.Method) {
 		if e, now := v.byLevel(); e != nil {
 			_, _ = guard.Unsent(r, nil)
 			return v.response(e, now, l.hit, byLevel), nil
 		}
 	}
-	copying := false
+	copying, ignored := false, false
 	defer func() {
 		if !copying {
 			v.land()
+		}
+		if ignored {
+			v.recycle()
 		}
 	}()
 
 	response, err := next.RoundTrip(r)
 	if err == nil && !isError(response.StatusCode) {
-		if v.ignores(response.StatusCode, response.Header) || !v.sentAsAsked(response) {
+		ignored = v.ignores(response.StatusCode, response.Header)
+		if ignored || !v.sentAsAsked(response) {
 			return response, nil
 		}
 		if copier := v.answered(response.StatusCode, response.Header, nil); copier != nil && response.Body != nil {
-			response.Body, copying = &copiedBody{ReadCloser: response.Body, visit: v, copier: copier}, true
+			response.Body, copying = &copiedBody{ReadCloser: response.Body, visit: &v.visit, copier: copier}, true
 		}
 		return response, nil
 	}
@@ -75,7 +94,7 @@ func (v *visit) sentAsAsked(response *http.Response) bool {
 	if response.Request == nil || v.perUser {
 		return true
 	}
-	sent := canonical(response.Request)
+	sent := new(snapshot).take(response.Request)
 	vary, _ := varyNames(response.Header)
 	return hasCredentials(sent) == v.credentials && hasCookie(sent) == v.cookie &&
 		variant(vary, sent.Header, sent.Header[acceptEncoding]) == v.variant(vary) &&

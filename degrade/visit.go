@@ -37,7 +37,7 @@ func (v *visit) begin(c *Cache, w http.ResponseWriter, r *http.Request) {
 	v.Cache, v.writer, v.request = c, w, r
 	v.hasBody, v.began = r.ContentLength != 0, fenceClock.Load()
 	if v.outgoing() {
-		v.request, v.hasBody = canonical(r), r.Body != nil && r.Body != http.NoBody
+		v.hasBody = r.Body != nil && r.Body != http.NoBody
 	}
 	h := v.request.Header
 	if len(h) > 0 {
