@@ -36,13 +36,19 @@ func (b *Breaker) Handler(next http.Handler) http.Handler {
 			defer guard.HandBack(r, inner)
 			r = inner
 		}
-		w, e.record = scupper.Track(w)
-		e.request, e.outer = r, guard.Facts(e.record).Watch(e)
-		defer e.end()
-		// The key names a circuit and not a client, so the client is the peer.
-		guard.ServeWith(b.base.Introduce(r.Context(), w, r, "", client.Peer, uint32(e.call.serial)), next, w, r)
-		e.returned = true
+		w, rec, loan := record.Borrow(w)
+		e.record = (*scupper.Record)(rec)
+		b.serve(e, next, w, r)
+		loan.Return()
 	})
+}
+
+func (b *Breaker) serve(e *exchange, next http.Handler, w http.ResponseWriter, r *http.Request) {
+	e.request, e.outer = r, guard.Facts(e.record).Watch(e)
+	defer e.end()
+	// The key names a circuit and not a client, so the client is the peer.
+	guard.ServeWith(b.base.Introduce(r.Context(), w, r, "", client.Peer, uint32(e.call.serial)), next, w, r)
+	e.returned = true
 }
 
 func (b *Breaker) refuse(w http.ResponseWriter, r *http.Request, rej scupper.Rejection) {

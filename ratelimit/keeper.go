@@ -48,7 +48,11 @@ func (k *headerKeeper) serve(ctx context.Context, w http.ResponseWriter, r *http
 }
 
 func (k *headerKeeper) watches() bool {
-	return k.style == HeadersLegacy || k.relays.Load() || k.served.Load() < firstResponses && k.served.Add(1) > 0
+	if k.served.Load() < firstResponses {
+		k.served.Add(1)
+		return true
+	}
+	return k.style == HeadersLegacy || k.relays.Load()
 }
 
 func (k *headerKeeper) serveWatched(ctx context.Context, w http.ResponseWriter, r *http.Request) {

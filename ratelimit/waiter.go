@@ -31,7 +31,7 @@ type waiter struct {
 
 func (l *Limiter) newWaiter(d *decision, r *http.Request, shadow bool) waiter {
 	w := waiter{Limiter: l, d: d, r: r, shadow: shadow, client: guard.Caller(r), giveUp: time.Now().Add(l.config.MaxWait)}
-	if deadline, ok := r.Context().Deadline(); ok && deadline.Before(w.giveUp) {
+	if deadline, ok := guard.Deadline(r.Context()); ok && deadline.Before(w.giveUp) {
 		w.giveUp = deadline
 	}
 	return w

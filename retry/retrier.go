@@ -98,7 +98,7 @@ func (r *Retrier) decide(ctx context.Context, account *account, who string, made
 	// Jitter goes on top, or all who were told the same would return together.
 	now := time.Now()
 	wait = asked + min(backoff.Jittered(r.config.BaseDelay, r.config.MaxDelay, made-1), r.config.MaxDelay-asked)
-	if deadline, ok := ctx.Deadline(); ok && wait >= deadline.Sub(now) {
+	if deadline, ok := guard.Deadline(ctx); ok && wait >= deadline.Sub(now) {
 		return 0, false
 	}
 	event := scupper.Event{Kind: guard.Outcome(!r.config.Budget.spend(account, who, now), r.base.Shadow()), Key: account.key}

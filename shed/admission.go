@@ -9,6 +9,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/overload"
 )
 
@@ -43,7 +44,7 @@ func (a *admission) prepare(key string, priority scupper.Priority) time.Duration
 		s.readSignals()
 	}
 	now := s.now()
-	if deadline, limited := a.ctx.Deadline(); limited {
+	if deadline, limited := guard.Deadline(a.ctx); limited {
 		a.Deadline = now + min(max(time.Until(deadline), 0), longestBudget)
 	}
 	a.Client, a.Priority = xxhash.Sum64String(key), importance(priority)-importance(scupper.PriorityNormal)

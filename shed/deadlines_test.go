@@ -221,3 +221,14 @@ func TestABudgetForNoRouteIsReported(t *testing.T) {
 	Equal(t, "shown in Stats", d.Stats().RouteError != "", true)
 	ErrorNames(t, d.CheckRoutes(), `the nearest is "POST /login"`)
 }
+
+func TestTheShedderRefusesWhatCannotBeginToAnswerInEnvoysTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow := http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(100 * ms) })
+		h := Must(shed.NewDeadlines(shed.DeadlinesConfig{Incoming: true})).Handler(Must(shed.New(shed.Config{})).Handler(slow))
+		for range 20 {
+			Equal(t, "with time", Serve(h, Request("GET /", "X-Envoy-Expected-Rq-Timeout-Ms", "1000")).Code, http.StatusOK)
+		}
+		Equal(t, "without", Serve(h, Request("GET /", "X-Envoy-Expected-Rq-Timeout-Ms", "50")).Code, http.StatusServiceUnavailable)
+	})
+}

@@ -2,6 +2,7 @@ package shed
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/scupper-go/scupper"
@@ -15,9 +16,11 @@ import (
 type untilResponse struct {
 	context.Context // the parent
 
-	ending context.Context
-	end    context.CancelCauseFunc
-	timer  *time.Timer
+	ending  context.Context
+	end     context.CancelCauseFunc
+	timer   *time.Timer
+	expires time.Time
+	lifted  atomic.Bool
 
 	record *scupper.Record
 	outer  record.Watcher
@@ -25,7 +28,7 @@ type untilResponse struct {
 
 // withTimeoutUntilResponse is [context.WithTimeout] for the time before rec has a status.
 func withTimeoutUntilResponse(parent context.Context, timeout time.Duration, rec *scupper.Record) (context.Context, context.CancelFunc) {
-	c := &untilResponse{Context: parent, record: rec}
+	c := &untilResponse{Context: parent, record: rec, expires: time.Now().Add(timeout)}
 	c.ending, c.end = context.WithCancelCause(parent)
 	c.timer = time.AfterFunc(timeout, func() { c.end(context.DeadlineExceeded) })
 	c.outer = guard.Facts(rec).Watch(c)
@@ -40,10 +43,21 @@ func withTimeoutUntilResponse(parent context.Context, timeout time.Duration, rec
 func (c *untilResponse) Progressed() {
 	if c.record.Status() != 0 {
 		c.timer.Stop()
+		c.lifted.Store(true)
 	}
 	if c.outer != nil {
 		c.outer.Progressed()
 	}
+}
+
+// Expires implements [guard.Provisional].
+func (c *untilResponse) Expires() (time.Time, bool) { return c.expires, !c.lifted.Load() }
+
+func (c *untilResponse) Value(key any) any {
+	if key == (guard.ProvisionalKey{}) {
+		return c
+	}
+	return c.Context.Value(key)
 }
 
 func (c *untilResponse) Done() <-chan struct{} { return c.ending.Done() }

@@ -68,6 +68,19 @@ func get(line string, headers ...string) func(int) *http.Request {
 	return func(int) *http.Request { return r.WithContext(context.Background()) }
 }
 
+func TestReleasingAnOldPermitAgainEndsNoOtherWork(t *testing.T) {
+	s := Must(shed.New(shed.Config{MaxConcurrent: 5}))
+	calm := Must(shed.New(shed.Config{}))
+	for range 100 {
+		old := Must(calm.Acquire(t.Context(), shed.Work{}))
+		old.Release()
+		running := Must(s.Acquire(t.Context(), shed.Work{}))
+		old.Release()
+		Equal(t, "in flight", s.Stats().InFlight, 1)
+		running.Release()
+	}
+}
+
 func TestZeroConfigShedsOnlyTheRoutesOfAFullPool(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		events, mux := new(Events), http.NewServeMux()
