@@ -3,6 +3,8 @@ package scupper
 import (
 	"slices"
 	"time"
+
+	"github.com/scupper-go/scupper/internal/admissions"
 )
 
 // EventKind says what an [Event] reports.
@@ -96,13 +98,20 @@ func (f ObserverFunc) Observe(e Event) { f(e) }
 // Observers returns an observer that passes each event to all of the given ones
 // that are not nil, in order.
 func Observers(all ...Observer) Observer {
-	return observers(slices.DeleteFunc(slices.Clone(all), func(o Observer) bool { return o == nil }))
+	o := &observers{all: slices.DeleteFunc(slices.Clone(all), func(o Observer) bool { return o == nil })}
+	o.shortcut = admissions.Joined(o, o.all)
+	return o
 }
 
-type observers []Observer
+type shortcut = admissions.Shortcut
 
-func (all observers) Observe(e Event) {
-	for _, o := range all {
-		o.Observe(e)
+type observers struct {
+	shortcut
+	all []Observer
+}
+
+func (o *observers) Observe(e Event) {
+	for _, each := range o.all {
+		each.Observe(e)
 	}
 }

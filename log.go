@@ -4,20 +4,18 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/scupper-go/scupper/internal/admissions"
+	"github.com/scupper-go/scupper/internal/clock"
 	"github.com/scupper-go/scupper/internal/digest"
+	"github.com/scupper-go/scupper/internal/series"
+	"github.com/scupper-go/scupper/internal/stripe"
 )
 
-const (
-	// logInterval keeps a flood to a few lines a minute for each rule.
-	logInterval = 10 * time.Second
-
-	// maxLogTopics is far more than configuration gives rise to. Topics past it
-	// share one throttle.
-	maxLogTopics = 1024
-)
+// logInterval keeps a flood to a few lines a minute for each rule.
+const logInterval = 10 * time.Second
 
 // LogObserver returns an observer that logs refusals and changes of state. A
 // nil logger means [slog.Default].
@@ -27,16 +25,18 @@ const (
 // before. A key is logged in clear only if it is an IP address; any other is
 // hashed, in case it is a secret.
 func LogObserver(logger *slog.Logger) Observer {
-	return &logObserver{logger: logger, start: time.Now(), topics: map[logTopic]*logThrottle{}}
+	o := &logObserver{logger: logger, start: clock.Now()}
+	o.shortcut = admissions.Ignored(o)
+	o.topics.Make = func(logTopic) *logThrottle { return new(logThrottle) }
+	o.topics.Overflow = func(logTopic) logTopic { return logTopic{} }
+	return o
 }
 
 type logObserver struct {
+	shortcut
 	logger *slog.Logger
-	start  time.Time
-
-	mu       sync.Mutex
-	topics   map[logTopic]*logThrottle
-	overflow logThrottle
+	start  time.Duration
+	topics series.Table[logTopic, *logThrottle]
 }
 
 type logTopic struct {
@@ -46,8 +46,8 @@ type logTopic struct {
 }
 
 type logThrottle struct {
-	next       time.Duration // since start
-	suppressed int
+	suppressed stripe.Counter
+	next       atomic.Int64 // since start
 }
 
 func (o *logObserver) Observe(e Event) {
@@ -78,24 +78,15 @@ func (o *logObserver) logRefusal(message string, e Event) {
 // due reports whether a line on the topic may be written now, and how many were
 // held back before it.
 func (o *logObserver) due(topic logTopic) (suppressed int, ok bool) {
-	now := time.Since(o.start)
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	throttle := o.topics[topic]
-	if throttle == nil {
-		throttle = &o.overflow
-		if len(o.topics) < maxLogTopics {
-			throttle = new(logThrottle)
-			o.topics[topic] = throttle
-		}
+	throttle, now := o.topics.Get(topic), clock.Now()-o.start
+	if next := throttle.next.Load(); int64(now) >= next {
+		ok = throttle.next.CompareAndSwap(next, int64(now+logInterval))
 	}
-	if now < throttle.next {
-		throttle.suppressed++
+	if !ok {
+		throttle.suppressed.At(stripe.Local()).Add(1)
 		return 0, false
 	}
-	suppressed = throttle.suppressed
-	*throttle = logThrottle{next: now + logInterval}
-	return suppressed, true
+	return int(throttle.suppressed.Take()), true
 }
 
 func (o *logObserver) log(message string, e Event, details ...slog.Attr) {

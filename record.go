@@ -40,7 +40,7 @@ func (rec *Record) Rejection() *Rejection {
 // SetRejection notes that a guard, not the handler, ended the request.
 func (rec *Record) SetRejection(rej *Rejection) { rec.shared().Rejection = rej }
 
-// Route returns the pattern of the request's route, if package metrics has found it.
+// Route returns the pattern of the request's route, if a guard with a Route function, or package metrics, has found it.
 func (rec *Record) Route() string { return rec.shared().Route }
 
 // Stream reports whether the response is long-lived: it was flushed, hijacked

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/admissions"
 	"github.com/scupper-go/scupper/store"
 )
 
@@ -31,6 +32,7 @@ type Config struct {
 // Console is an [http.Handler], and a [scupper.Observer] that the guards need if it is to
 // list the clients refused most and chart queues. It is safe for concurrent use.
 type Console struct {
+	shortcut
 	authorize func(*http.Request) (string, bool)
 	logger    *slog.Logger
 	origins   http.CrossOriginProtection
@@ -42,9 +44,12 @@ type Console struct {
 	running sync.WaitGroup
 }
 
+type shortcut = admissions.Shortcut
+
 // New returns a console. It follows the Store and records history until Close.
 func New(config Config) (*Console, error) {
 	c := &Console{authorize: config.Authorize, logger: cmp.Or(config.Logger, slog.Default())}
+	c.shortcut = admissions.Ignored(c)
 	c.refused.seed = maphash.MakeSeed()
 	c.settings = settings{store: config.Store, shared: config.Store != nil, local: map[string]store.Switch{}, applied: map[string]*applied{}}
 	if config.Store == nil {

@@ -58,11 +58,11 @@ func (b *Breaker) start(call *call, key string, w http.ResponseWriter, r *http.R
 	c := b.circuits.GetOr(key, b.add)
 	retryAfter := c.start(call, shadow)
 	if retryAfter <= 0 {
-		b.base.Admitted("", c.key)
+		b.base.Admitted(c.key)
 	} else if b.base.Observed() {
 		event := scupper.Event{Kind: guard.Outcome(true, shadow), Key: c.key, Reason: scupper.ReasonBreakerOpen, Duration: retryAfter}
 		if r != nil {
-			event.Route = guard.Route(nil, w, r)
+			event.Route = guard.Route(w, r)
 		}
 		b.base.Emit(event)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/internal/record"
 )
 
@@ -14,8 +15,9 @@ import (
 // fallback. A request is timed from the last read of its body to the headers of its
 // response, so neither a slow client nor an open stream counts against next.
 func (b *Breaker) Handler(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if b.base.Skips(r) {
+	stage := memo.Before(next)
+	return stage.Handler(func(w http.ResponseWriter, r *http.Request) {
+		if b.base.SkipsAt(stage, w, r) {
 			next.ServeHTTP(w, r)
 			return
 		}

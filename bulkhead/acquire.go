@@ -73,7 +73,7 @@ func (b *Bulkhead) enter(key string) bool {
 	if !b.places.enter() {
 		return false
 	}
-	b.base.Admitted("", key)
+	b.base.Admitted(key)
 	return true
 }
 
@@ -127,7 +127,7 @@ func (b *Bulkhead) acquire(ctx context.Context, c *claim, w http.ResponseWriter,
 	b.mu.Unlock()
 
 	if c.held {
-		b.base.Admitted("", c.key)
+		b.base.Admitted(c.key)
 	} else {
 		b.report(scupper.Event{Kind: kind, Key: c.key, Reason: c.reason, Rule: c.rule}, w, r)
 	}
@@ -141,7 +141,7 @@ func (b *Bulkhead) report(event scupper.Event, w http.ResponseWriter, r *http.Re
 	}
 	event.Duration = retryAfter
 	if r != nil {
-		event.Route = guard.Route(nil, w, r)
+		event.Route = guard.Route(w, r)
 	}
 	b.base.Emit(event)
 }

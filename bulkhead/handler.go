@@ -9,6 +9,7 @@ import (
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/internal/record"
 	"github.com/scupper-go/scupper/keyfunc"
 )
@@ -18,18 +19,20 @@ import (
 // its that is stuck is ended: a stalled upload or download, or a GET or HEAD that is getting nowhere.
 // As a last resort a write is timed out, as in [Bulkhead.Do].
 func (b *Bulkhead) Handler(next http.Handler) http.Handler {
-	keyOf, source := b.config.Key, client.Configured
+	keyOf, source := memo.NewFunc(b.config.Key), client.Configured
 	if keyOf == nil && (b.config.MaxPerKey > 0 || b.config.Guaranteed > 0) {
-		keyOf, source = keyfunc.Peer(), client.Peer
+		keyOf, source = guard.Peer, client.Peer
 	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if b.base.Skips(r) {
+	stage := memo.Before(next)
+	return stage.Handler(func(w http.ResponseWriter, r *http.Request) {
+		known := stage.Open(record.Of(w).Memo())
+		if b.base.Exempts(known, r) {
 			next.ServeHTTP(w, r)
 			return
 		}
 		key := ""
 		if keyOf != nil {
-			key = keyOf(r)
+			key = known.Get(keyOf, r)
 		}
 		if !b.enter(key) {
 			b.serve(key, source, next, w, r)

@@ -9,6 +9,7 @@ import (
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/header"
+	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/internal/record"
 )
 
@@ -17,8 +18,9 @@ import (
 // public, and feeds the signals. It can go outside authentication.
 func (l *Ladder) Handler(next http.Handler) http.Handler {
 	degraded := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { l.public.serveHTTP(next, w, r, LevelStale, nil) })
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if l.base.Skips(r) {
+	stage := memo.Before(next)
+	return stage.Handler(func(w http.ResponseWriter, r *http.Request) {
+		if l.base.SkipsAt(stage, w, r) {
 			next.ServeHTTP(w, r)
 			return
 		}
@@ -38,8 +40,9 @@ func (l *Ladder) Handler(next http.Handler) http.Handler {
 // Handler keeps next's responses, and serves them from [LevelStale] up and in place of
 // its errors.
 func (c *Cache) Handler(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if c.ladder.base.Skips(r) {
+	stage := memo.Before(next)
+	return stage.Handler(func(w http.ResponseWriter, r *http.Request) {
+		if c.ladder.base.SkipsAt(stage, w, r) {
 			next.ServeHTTP(w, r)
 			return
 		}
@@ -105,7 +108,7 @@ func (l *Ladder) refusesWrite(w http.ResponseWriter, r *http.Request) bool {
 	}
 	kind := guard.Outcome(true, l.base.Shadow())
 	l.counts.Add(0, kind)
-	l.base.Emit(scupper.Event{Kind: kind, Reason: rej.Reason, Route: guard.Route(nil, w, r), Duration: rej.RetryAfter})
+	l.base.Emit(scupper.Event{Kind: kind, Reason: rej.Reason, Route: guard.Route(w, r), Duration: rej.RetryAfter})
 	if kind == scupper.EventRefused {
 		l.base.Refuse(w, r, &rej)
 	}

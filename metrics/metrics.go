@@ -7,6 +7,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/scupper-go/scupper/internal/admissions"
+	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/keyfunc"
 )
 
@@ -30,10 +32,13 @@ var (
 
 // Metrics is a [scupper.Observer] and a middleware. It is safe for concurrent use.
 type Metrics struct {
-	route keyfunc.Func
+	shortcut
+	route *memo.Func
 	eventMetrics
 	requestMetrics
 }
+
+type shortcut = admissions.Shortcut
 
 // New registers the metrics with registry.
 func New(registry prometheus.Registerer, config Config) (*Metrics, error) {
@@ -49,7 +54,8 @@ func New(registry prometheus.Registerer, config Config) (*Metrics, error) {
 		}
 	}
 	var all family
-	m := &Metrics{route: config.Route}
+	m := &Metrics{route: memo.NewFunc(config.Route)}
+	m.shortcut = admissions.Counted(m, m.admissionCounters)
 	m.eventMetrics.define(&all)
 	m.requestMetrics.define(&all, slices.Clone(config.Buckets))
 	if err := registry.Register(all); err != nil {

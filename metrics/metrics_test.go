@@ -17,6 +17,7 @@ import (
 	. "github.com/scupper-go/scupper/internal/testkit"
 	"github.com/scupper-go/scupper/keyfunc"
 	"github.com/scupper-go/scupper/metrics"
+	"github.com/scupper-go/scupper/ratelimit"
 )
 
 // start returns metrics, and a function that scrapes them.
@@ -60,6 +61,16 @@ func TestEvents(t *testing.T) {
 		`stale_responses_total{cause="error",guard="degrade"} 1`, `state{guard="api",state="fallback"} 1`)
 	m.Observe(scupper.Event{Kind: scupper.EventStateChanged, Guard: "api", From: scupper.StateFallback, To: scupper.StateNormal})
 	hasLines(t, scrape(), `state{guard="api",state="fallback"} 0`, `state_changes_total{guard="api",state="fallback"} 1`)
+}
+
+func TestAdmissionsAreCountedThroughJoinedObservers(t *testing.T) {
+	m, scrape := start(t, metrics.Config{})
+	options := scupper.Options{Observer: scupper.Observers(scupper.LogObserver(nil), m)}
+	limiter := Must(ratelimit.New(ratelimit.Config{Name: "api", Options: options, Rules: []ratelimit.Rule{{Name: "ip", Limit: ratelimit.Limit{Count: 9, Per: time.Hour}}}}))
+	for range 3 {
+		Serve(limiter.Handler(OK), Request("GET /"))
+	}
+	hasLines(t, scrape(), `decisions_total{guard="api",outcome="admitted",reason="",rule="ip"} 3`)
 }
 
 func TestRequests(t *testing.T) {

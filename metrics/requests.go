@@ -4,20 +4,22 @@ import (
 	"cmp"
 	"net/http"
 	"strconv"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/scupper-go/scupper"
-	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/memo"
+	"github.com/scupper-go/scupper/internal/record"
+	"github.com/scupper-go/scupper/internal/series"
+	"github.com/scupper-go/scupper/internal/stripe"
 )
 
 // unknownRoute labels a request whose pattern could not be learnt.
 const unknownRoute = "unknown"
 
 type requestMetrics struct {
-	inFlight series[string, prometheus.Gauge]
-	finished series[requestKey, requestSeries]
+	bounds   []float64
+	inFlight series.Table[string, *stripe.Counter]
+	finished series.Table[requestKey, *finished]
 }
 
 type requestKey struct {
@@ -27,11 +29,7 @@ type requestKey struct {
 	refused bool
 }
 
-type requestSeries struct {
-	count    prometheus.Counter
-	duration prometheus.Observer // nil for refusals
-	good     prometheus.Counter  // nil for refusals and server errors
-}
+func (k requestKey) mayBeGood() bool { return !k.refused && k.status < http.StatusInternalServerError }
 
 var methods = [...]string{
 	http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete, http.MethodPatch,
@@ -45,62 +43,84 @@ func methodIndex(method string) (index uint8) {
 	return index
 }
 
-func (m *requestMetrics) define(f *family, buckets []float64) {
-	inFlight := f.gauge("http_requests_in_flight", "Requests being served.", "route")
-	m.inFlight.resolve = func(route string) prometheus.Gauge { return inFlight.WithLabelValues(label(route)) }
-	m.inFlight.overflow = func(string) string { return other }
-
-	count := f.counter("http_requests_total", "Requests finished; refused is true if a guard ended them.", "route", "method", "code", "refused")
-	duration := f.histogram("http_request_duration_seconds", "Time taken by requests, other than refusals and streams.", buckets, "route")
-	good := f.counter("http_goodput_total", "Requests answered in time, with neither a refusal nor a server error.", "route")
-	m.finished.resolve = func(k requestKey) requestSeries {
-		s := requestSeries{count: count.WithLabelValues(label(k.route), methods[k.method], strconv.Itoa(int(k.status)), strconv.FormatBool(k.refused))}
-		if !k.refused {
-			s.duration = duration.WithLabelValues(label(k.route))
-		}
-		if !k.refused && k.status < http.StatusInternalServerError {
-			s.good = good.WithLabelValues(label(k.route))
-		}
-		return s
-	}
-	m.finished.overflow = func(k requestKey) requestKey {
+func (m *requestMetrics) define(f *family, bounds []float64) {
+	m.bounds = bounds
+	m.inFlight.Make = func(string) *stripe.Counter { return new(stripe.Counter) }
+	m.inFlight.Overflow = func(string) string { return other }
+	m.finished.Make = func(requestKey) *finished { return new(finished) }
+	m.finished.Overflow = func(k requestKey) requestKey {
 		k.route = other
 		return k
+	}
+
+	byRoute := []string{"route"}
+	f.sums("http_requests_in_flight", "Requests being served.", prometheus.GaugeValue, byRoute, m.readInFlight)
+	f.sums("http_requests_total", "Requests finished; refused is true if a guard ended them.", prometheus.CounterValue,
+		[]string{"route", "method", "code", "refused"}, m.readFinished)
+	f.sums("http_goodput_total", "Requests answered in time, with neither a refusal nor a server error.", prometheus.CounterValue, byRoute, m.readGood)
+	*f = append(*f, durations{prometheus.NewDesc(namespace+"_http_request_duration_seconds", "Time taken by requests, other than refusals and streams.", byRoute, nil), m})
+}
+
+func (m *requestMetrics) readInFlight(add func(labels, float64)) {
+	for route, counter := range m.inFlight.All() {
+		add(labels{label(route)}, float64(counter.Sum()))
+	}
+}
+
+func (m *requestMetrics) readFinished(add func(labels, float64)) {
+	for k, f := range m.finished.All() {
+		t := newTotals(m.bounds).add(f)
+		add(labels{label(k.route), methods[k.method], strconv.Itoa(int(k.status)), strconv.FormatBool(k.refused)}, float64(t.timed+t.untimed))
+	}
+}
+
+func (m *requestMetrics) readGood(add func(labels, float64)) {
+	for k, f := range m.finished.All() {
+		if k.mayBeGood() {
+			add(labels{label(k.route)}, float64(newTotals(m.bounds).add(f).good))
+		}
 	}
 }
 
 // Handler counts and times the requests that reach next, by route. A request
 // whose handler panics counts as 500.
 func (m *Metrics) Handler(next http.Handler) http.Handler {
-	epoch := time.Now() // time.Since reads one clock where time.Now reads two
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		began := time.Since(epoch)
-		w, record := scupper.Track(w)
-		if m.route != nil {
-			guard.Facts(record).Route = m.route(r)
-		}
-		inFlight := m.inFlight.get(routeOf(record, r))
-		inFlight.Inc()
-		status := http.StatusInternalServerError
-		defer func() {
-			inFlight.Dec()
-			s := m.finished.get(requestKey{routeOf(record, r), int16(status), methodIndex(r.Method), record.Rejection() != nil})
-			s.count.Inc()
-			if s.good != nil && (record.Stream() || !record.Late() && r.Context().Err() == nil) {
-				s.good.Inc()
-			}
-			if s.duration != nil && !record.Stream() {
-				s.duration.Observe((time.Since(epoch) - began).Seconds())
-			}
-		}()
-		next.ServeHTTP(w, r)
-		status = cmp.Or(record.Status(), http.StatusOK)
+	stage := memo.Before(next)
+	return stage.Handler(func(w http.ResponseWriter, r *http.Request) {
+		w, rec, loan := record.Borrow(w)
+		m.serve(stage.Open(rec.Memo()), next, w, rec, r)
+		loan.Return()
 	})
 }
 
-func routeOf(record *scupper.Record, r *http.Request) string {
-	if route := record.Route(); route != "" {
-		return route
+func (m *Metrics) serve(known memo.View, next http.Handler, w http.ResponseWriter, rec *record.Record, r *http.Request) {
+	began, facts := known.Arrived(), rec.Facts()
+	if m.route != nil {
+		facts.Route = known.Get(m.route, r)
+	}
+	inFlight := m.inFlight.Get(routeOf(facts, r)).At(facts.Stripe)
+	inFlight.Add(1)
+	status := http.StatusInternalServerError
+	defer func() {
+		inFlight.Add(-1)
+		key := requestKey{routeOf(facts, r), int16(status), methodIndex(r.Method), facts.Rejection != nil}
+		cell := m.finished.Get(key).at(facts.Stripe, m.bounds)
+		if key.refused || facts.Stream() {
+			cell.untimed.Add(1)
+		} else {
+			cell.observe((known.Ended() - began).Seconds(), m.bounds)
+		}
+		if key.mayBeGood() && (facts.Stream() || !facts.Late && r.Context().Err() == nil) {
+			cell.good.Add(1)
+		}
+	}()
+	next.ServeHTTP(w, r)
+	status = cmp.Or(rec.Status(), http.StatusOK)
+}
+
+func routeOf(facts *record.Facts, r *http.Request) string {
+	if facts.Route != "" {
+		return facts.Route
 	}
 	if r.Pattern == "" || r.Method == http.MethodConnect { // whose Pattern can be the client's own path
 		return unknownRoute

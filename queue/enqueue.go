@@ -65,7 +65,7 @@ func (q *Queue) enqueue(ctx context.Context, work Work, byAddress bool) (id stri
 	perSecond := q.drain.measure(admission.Finished, admission.Depth, time.Now())
 	if admission.Refused == 0 {
 		nudge(q.added)
-		q.base.Admitted("", work.Key)
+		q.base.Admitted(work.Key)
 		return admission.ID, nil
 	}
 	rej := q.rejection(admission, perSecond)

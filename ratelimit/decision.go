@@ -10,6 +10,7 @@ import (
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/header"
+	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/keyfunc"
 	"github.com/scupper-go/scupper/store"
 )
@@ -21,6 +22,9 @@ type decision struct {
 
 	priority scupper.Priority
 	queued   bool // it is for a Transport
+
+	known memo.View // zero unless it is for a Handler
+	route string    // empty until it is needed
 
 	client string        // as the rules name it
 	source client.Source // of client
@@ -48,7 +52,7 @@ func (d *decision) release() {
 
 // releaseUnused is release for a decision to which no rule was added.
 func (d *decision) releaseUnused() {
-	d.client, d.source = "", client.Unknown
+	d.client, d.source, d.known = "", client.Unknown, memo.View{}
 	decisions.Put(d)
 }
 
@@ -57,6 +61,7 @@ func (d *decision) reset() {
 	d.shadowed.reset()
 	d.priority, d.queued = scupper.PriorityNormal, false
 	d.client, d.source = "", client.Unknown
+	d.known, d.route = memo.View{}, ""
 }
 
 // tab is the buckets that are charged together, all or none.

@@ -8,6 +8,7 @@ import (
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/internal/record"
 )
 
@@ -17,26 +18,31 @@ import (
 // It tells the guards further in who the client is: the key of the first rule that
 // applies and is neither Global nor has ChargeIf, or else the peer.
 func (l *Limiter) Handler(next http.Handler) http.Handler {
-	h := &handler{Limiter: l, next: next}
+	h := &handler{Limiter: l, next: next, stage: memo.Before(next)}
 	h.keeper.style, h.keeper.next = l.config.Headers, next
-	return http.HandlerFunc(h.serve)
+	return h.stage.Handler(h.serve)
 }
 
 type handler struct {
 	*Limiter
 	next   http.Handler
+	stage  memo.Stage
 	keeper headerKeeper
 }
 
 func (h *handler) serve(w http.ResponseWriter, r *http.Request) {
-	if h.base.Skips(r) {
+	rec := record.Of(w)
+	known := h.stage.Open(rec.Memo())
+	if h.base.Exempts(known, r) {
 		h.next.ServeHTTP(w, r)
 		return
 	}
 	d := newDecision()
+	d.known = known
 	d.serial++
 	if h.plain == nil {
-		h.addRequest(d, r, h.peer)
+		h.addRequest(d, r, guard.Peer)
+		rec.NoteRoute(d.route)
 	} else if h.admitPlain(d, w, r) {
 		ctx := h.introduce(d, w, r)
 		d.releaseUnused()

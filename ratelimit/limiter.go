@@ -7,8 +7,8 @@ import (
 	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/gcra"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/internal/route"
-	"github.com/scupper-go/scupper/keyfunc"
 	"github.com/scupper-go/scupper/store"
 )
 
@@ -17,7 +17,7 @@ import (
 type Limiter struct {
 	base   *guard.Base
 	config Config
-	peer   keyfunc.Func
+	route  *memo.Func // nil without Config.Route
 
 	rules      map[string]*rule
 	everywhere []*rule // those with no Routes
@@ -55,7 +55,7 @@ func newLimiter(config Config) (*Limiter, error) {
 	}
 	config.MaxWait = cmp.Or(config.MaxWait, defaultMaxWait)
 	l := &Limiter{
-		base: base, config: config, peer: keyfunc.Peer(),
+		base: base, config: config, route: memo.NewFunc(config.Route),
 		rules: map[string]*rule{}, routed: route.Index[*rule]{}, buckets: config.Store,
 	}
 	l.audit.Guard, l.audit.Router = base.Name, config.Route
@@ -88,7 +88,7 @@ func (l *Limiter) addRule(config Rule) error {
 	if l.rules[config.Name] != nil {
 		return fmt.Errorf("Name %q is used twice", config.Name)
 	}
-	r := &rule{Rule: config, blocks: &l.blocks}
+	r := &rule{Rule: config, key: memo.NewFunc(config.Key), blocks: &l.blocks, admissions: l.base.AdmissionsOf(config.Name)}
 	switch {
 	case r.Global || r.ChargeIf != nil:
 	case r.Key != nil:

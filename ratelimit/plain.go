@@ -1,11 +1,13 @@
 package ratelimit
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/client"
+	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/store"
 )
 
@@ -27,11 +29,7 @@ func (l *Limiter) plainRule() *rule {
 // rules or a Store need, which saves a fifth of the time. If it reports false it has
 // added the rule to d, and the request takes the general path.
 func (l *Limiter) admitPlain(d *decision, w http.ResponseWriter, r *http.Request) bool {
-	key := l.peer
-	if l.plain.Key != nil {
-		key = l.plain.Key
-	}
-	it := item{rule: l.plain, plan: l.plain.own.Load(), key: key(r)}
+	it := item{rule: l.plain, plan: l.plain.own.Load(), key: d.known.Get(cmp.Or(l.plain.key, guard.Peer), r)}
 	d.name(it.rule, it.key)
 	if it.plan.special != 0 || d.source == client.Unknown || l.base.Shadow() || l.blocks.until.Load() != nil && l.blocks.left(it.key) > 0 {
 		d.add(it.rule, it.plan, it.key, 1)
@@ -48,7 +46,7 @@ func (l *Limiter) admitPlain(d *decision, w http.ResponseWriter, r *http.Request
 		t.refuse(it, scupper.ReasonRateLimited, result[0].Wait)
 		return false
 	}
-	l.base.Admitted(it.rule.Name, it.key)
+	it.rule.admissions.Add(d.stripe, it.key)
 	l.config.Headers.describe(w, &d.values, &it, &result[0])
 	return true
 }

@@ -25,19 +25,19 @@ func (l *Limiter) conclude(d *decision, shadow bool, w http.ResponseWriter, r *h
 		l.counts.Add(d.stripe, kind)
 	}
 	if l.base.Observed() {
-		l.emit(kind, t, w, r)
+		l.emit(d, kind, t, w, r)
 	}
 	return kind == scupper.EventRefused
 }
 
 // emit names the rule that refused, or else the one with the fewest tokens left.
-func (l *Limiter) emit(kind scupper.EventKind, t *tab, w http.ResponseWriter, r *http.Request) {
+func (l *Limiter) emit(d *decision, kind scupper.EventKind, t *tab, w http.ResponseWriter, r *http.Request) {
 	if kind == scupper.EventAdmitted {
 		if len(t.items) == 0 {
-			l.base.Admitted("", "")
+			l.base.Admissions.Add(d.stripe, "")
 		} else {
 			it := &t.items[t.tightest()]
-			l.base.Admitted(it.rule.Name, it.key)
+			it.rule.admissions.Add(d.stripe, it.key)
 		}
 		return
 	}
@@ -45,8 +45,12 @@ func (l *Limiter) emit(kind scupper.EventKind, t *tab, w http.ResponseWriter, r 
 	if t.refuser.rule != nil {
 		event.Rule, event.Threshold = t.refuser.rule.Name, t.refuser.plan.threshold
 	}
-	if r != nil {
-		event.Route = guard.Route(l.config.Route, w, r)
+	switch {
+	case r == nil:
+	case l.route != nil:
+		event.Route = l.routeOf(d, r)
+	default:
+		event.Route = guard.Route(w, r)
 	}
 	l.base.Emit(event)
 }

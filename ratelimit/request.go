@@ -4,11 +4,11 @@ import (
 	"net/http"
 
 	"github.com/scupper-go/scupper/internal/guard"
-	"github.com/scupper-go/scupper/keyfunc"
+	"github.com/scupper-go/scupper/internal/memo"
 )
 
 // addRequest applies to d every rule that r falls under.
-func (l *Limiter) addRequest(d *decision, r *http.Request, defaultKey keyfunc.Func) {
+func (l *Limiter) addRequest(d *decision, r *http.Request, defaultKey *memo.Func) {
 	for _, rule := range l.everywhere {
 		l.apply(d, rule, r, defaultKey)
 	}
@@ -17,7 +17,7 @@ func (l *Limiter) addRequest(d *decision, r *http.Request, defaultKey keyfunc.Fu
 	}
 	l.audit.CheckOnce()
 	var last *rule // a rule may list the route twice
-	for _, entry := range l.routed.Find(l.config.Route(r)) {
+	for _, entry := range l.routed.Find(l.routeOf(d, r)) {
 		if entry.Matches(r.Method) && entry.Value != last {
 			last = entry.Value
 			l.apply(d, last, r, defaultKey)
@@ -25,7 +25,7 @@ func (l *Limiter) addRequest(d *decision, r *http.Request, defaultKey keyfunc.Fu
 	}
 }
 
-func (l *Limiter) apply(d *decision, rule *rule, r *http.Request, defaultKey keyfunc.Func) {
+func (l *Limiter) apply(d *decision, rule *rule, r *http.Request, defaultKey *memo.Func) {
 	if rule.When != nil && !rule.When(r) {
 		return
 	}
@@ -38,14 +38,22 @@ func (l *Limiter) apply(d *decision, rule *rule, r *http.Request, defaultKey key
 			cost = 1
 		}
 	}
-	if rule.Key != nil {
-		key = rule.Key(r)
+	if rule.key != nil {
+		key = d.known.Get(rule.key, r)
 	} else if !rule.Global {
-		key = defaultKey(r)
+		key = d.known.Get(defaultKey, r)
 	}
 	if rule.Reserve > 0 {
 		d.priority = guard.Priority(l.config.Priority, r)
 	}
 	d.name(rule, key)
 	d.add(rule, plan, key, cost)
+}
+
+// routeOf returns r's route, which it works out once. The limiter must have a Route.
+func (l *Limiter) routeOf(d *decision, r *http.Request) string {
+	if d.route == "" {
+		d.route = d.known.Get(l.route, r)
+	}
+	return d.route
 }

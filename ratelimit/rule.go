@@ -8,6 +8,8 @@ import (
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/client"
+	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/memo"
 )
 
 // maxPlans is how many limits besides its own a rule keeps ready to use.
@@ -16,6 +18,9 @@ const maxPlans = 256
 // rule is a Rule at work.
 type rule struct {
 	Rule
+	key        *memo.Func // nil without a Key
+	admissions guard.Admissions
+
 	bucket string        // the name in the store of its own limit's buckets
 	blocks *blocks       // the limiter's
 	source client.Source // of its keys as names for clients; Unknown if they are not

@@ -8,6 +8,7 @@ import (
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/store"
 )
 
@@ -46,7 +47,7 @@ func (w *waiter) callee() callee { return calleeOf(w.r, &w.d.enforced, w.client)
 func (w *waiter) await() error {
 	ctx := w.r.Context()
 	for ; ctx.Err() == nil; w.d.reset() {
-		w.addRequest(w.d, w.r, guard.Host)
+		w.addRequest(w.d, w.r, hostKey)
 		w.d.queued = true
 		switch pause := w.pauses.left(w); {
 		case pause > 0 && pause > w.patience():
@@ -190,3 +191,6 @@ func (w *waiter) prepare() (final bool, heldCost int) {
 func (t *tab) refusedCharge() *store.Charge {
 	return &t.charges[slices.IndexFunc(t.items, func(it item) bool { return it.rule == t.refuser.rule })]
 }
+
+// hostKey is the default key of a Transport.
+var hostKey = memo.NewFunc(guard.Host)

@@ -3,14 +3,15 @@ package shed
 import (
 	"context"
 	"hash/maphash"
-	"math/rand/v2"
 	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/client"
+	"github.com/scupper-go/scupper/internal/clock"
 	"github.com/scupper-go/scupper/internal/overload"
+	"github.com/scupper-go/scupper/internal/stripe"
 )
 
 // Work describes a piece of work without an HTTP request. Its priority and
@@ -35,7 +36,7 @@ type reusable struct {
 
 var reusables = sync.Pool{New: func() any {
 	fresh := new(reusable)
-	fresh.Stripe = rand.Uint32()
+	fresh.Stripe = stripe.Local()
 	return fresh
 }}
 
@@ -48,7 +49,7 @@ func (r *reusable) recycle() {
 // Release ends the work. Call it in a defer; further calls do nothing.
 func (p Permit) Release() {
 	if p.held != nil && p.held.uses.CompareAndSwap(p.use, p.use+1) {
-		p.held.finish(overload.Served)
+		p.held.finish(clock.Now(), overload.Served)
 		p.held.recycle()
 	}
 }
@@ -62,7 +63,7 @@ func (s *Shedder) Acquire(ctx context.Context, work Work) (Permit, error) {
 	}
 	a := reusables.Get().(*reusable)
 	a.shedder, a.ctx = s, ctx
-	now := a.prepare(work.Key, scupper.PriorityFrom(ctx))
+	now := a.prepare(clock.Now(), work.Key, scupper.PriorityFrom(ctx))
 	s.core.Identify(&a.Ticket, now, maphash.String(s.seed, work.Route), func() string { return strings.Clone(printable(work.Route)) })
 	if !a.enter(now) {
 		a.Retry = work.Retry

@@ -9,7 +9,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/scupper-go/scupper"
-	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/clock"
 	"github.com/scupper-go/scupper/internal/overload"
 )
 
@@ -23,6 +23,7 @@ type admission struct {
 	wake    chan struct{}
 
 	shadowed overload.Verdict // what it would have been, in shadow mode
+	gone     bool             // its caller had left when it arrived
 	finished atomic.Bool
 }
 
@@ -37,16 +38,18 @@ func (a *admission) reset() bool {
 	return true
 }
 
-// prepare fills in the ticket, and returns the time.
-func (a *admission) prepare(key string, priority scupper.Priority) time.Duration {
+// prepare fills in the ticket, given the shared clock's time, and returns the shedder's.
+func (a *admission) prepare(reading time.Duration, key string, priority scupper.Priority) time.Duration {
 	s := a.shedder
 	if len(s.config.Signals) > 0 {
 		s.readSignals()
+		reading = clock.Now()
 	}
-	now := s.now()
-	if deadline, limited := guard.Deadline(a.ctx); limited {
-		a.Deadline = now + min(max(time.Until(deadline), 0), longestBudget)
+	now := s.timeAt(reading)
+	if left, limited := timeLeft(a.ctx, reading); limited {
+		a.Deadline = now + min(max(left, 0), longestBudget)
 	}
+	a.gone = errAt(a.ctx, reading) == context.Canceled //nolint:errorlint // a context's error is never wrapped
 	a.Client, a.Priority = xxhash.Sum64String(key), importance(priority)-importance(scupper.PriorityNormal)
 	return now
 }
@@ -54,7 +57,7 @@ func (a *admission) prepare(key string, priority scupper.Priority) time.Duration
 // enter reports whether the work was decided without the lock.
 func (a *admission) enter(now time.Duration) bool {
 	s := a.shedder
-	if a.ctx.Err() == context.Canceled && !s.base.Shadow() {
+	if a.gone && !s.base.Shadow() {
 		return true
 	}
 	if !s.core.Enter(&a.Ticket, now) {
@@ -119,16 +122,16 @@ func (a *admission) wait() time.Duration {
 // Decided implements [overload.Owner].
 func (a *admission) Decided() { a.shedder.decided = append(a.shedder.decided, a) }
 
-// finish gives up the work's place, once.
-func (a *admission) finish(outcome overload.Outcome) {
+// finish gives up the work's place, once, at a time on the shared clock.
+func (a *admission) finish(reading time.Duration, outcome overload.Outcome) {
 	if a.finished.Swap(true) {
 		return
 	}
-	if outcome != overload.Unmeasured && a.ctx.Err() != nil {
+	if outcome != overload.Unmeasured && errAt(a.ctx, reading) != nil {
 		outcome = overload.Late
 	}
 	s := a.shedder
-	now := s.now()
+	now := s.timeAt(reading)
 	if !s.core.Exit(&a.Ticket, now, outcome) {
 		s.core.Finish(&a.Ticket, s.lock(), outcome)
 		s.unlock()
@@ -162,7 +165,7 @@ func (a *admission) reason() scupper.Reason {
 // report sends the decision's event.
 func (a *admission) report(key, route string) {
 	if kind := a.kind(); kind == scupper.EventAdmitted {
-		a.shedder.base.Admitted("", key)
+		a.shedder.base.Admissions.Add(a.Stripe, key)
 	} else if a.Verdict != overload.Undecided {
 		a.shedder.base.Emit(scupper.Event{Kind: kind, Key: key, Reason: a.reason(), Route: route})
 	}

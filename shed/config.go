@@ -33,9 +33,9 @@ type Config struct {
 	Priority func(*http.Request) scupper.Priority
 
 	// Route tells kinds of work apart, so that a full pool sheds only the routes
-	// that use it. Nil means the route that package metrics has found, or else the
-	// method and the first segments of the path, less those with digits. The
-	// names of the query's parameters tell kinds apart too, in every case.
+	// that use it. If it is nil, or gives a catch-all pattern such as "/api/", the
+	// kind is the method and the first segments of the path, less those with digits.
+	// The names of the query's parameters tell kinds apart too, in every case.
 	Route keyfunc.Func
 
 	// Stream marks requests that will be long-lived, such as long polls. They can

@@ -14,7 +14,10 @@ import (
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/memo"
+	"github.com/scupper-go/scupper/internal/record"
 	"github.com/scupper-go/scupper/internal/route"
+	"github.com/scupper-go/scupper/internal/stripe"
 	"github.com/scupper-go/scupper/keyfunc"
 )
 
@@ -54,6 +57,7 @@ type DeadlinesConfig struct {
 type Deadlines struct {
 	base    *guard.Base
 	config  DeadlinesConfig
+	route   *memo.Func
 	budgets route.Index[time.Duration]
 	audit   route.Audit
 	counts  guard.Counts
@@ -65,7 +69,7 @@ func NewDeadlines(config DeadlinesConfig) (*Deadlines, error) {
 	if err != nil {
 		return nil, fmt.Errorf("shed: Deadlines%w", err)
 	}
-	d := &Deadlines{base: base, config: config, budgets: route.Index[time.Duration]{}}
+	d := &Deadlines{base: base, config: config, route: memo.NewFunc(config.Route), budgets: route.Index[time.Duration]{}}
 	d.audit.Guard, d.audit.Router = base.Name, config.Route
 	if err := checkBudget(config.Default); err != nil && config.Default != 0 {
 		return nil, fmt.Errorf("shed: DeadlinesConfig.Default %w", err)
@@ -120,33 +124,40 @@ func (d *Deadlines) Stats() DeadlinesStats {
 // request that arrives with no time left, and answers 504 for a handler that
 // returns after the deadline without having written anything.
 func (d *Deadlines) Handler(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		budget, toRespond := d.budget(r), NoDeadline
+	stage := memo.Before(next)
+	return stage.Handler(func(w http.ResponseWriter, r *http.Request) {
+		w, rec, loan := record.Borrow(w)
+		known := stage.Open(rec.Memo())
+		budget, toRespond := d.budget(known, rec, r), NoDeadline
 		if d.config.Incoming {
 			budget, toRespond = shortenByHeaders(budget, r.Header), timeoutIn(r.Header, envoyExpected)
 		}
+		arrived := known.Arrived()
 		switch {
-		case budget == NoDeadline && toRespond == NoDeadline, d.base.Skips(r):
+		case budget == NoDeadline && toRespond == NoDeadline, d.base.Exempts(known, r):
 			guard.ServeWith(d.introduce(r.Context(), w, r), next, w, r)
-		case budget == 0 && d.refuses(d.base.Shadow(), guard.Route(d.config.Route, w, r)):
+		case budget == 0 && d.refuses(d.base.Shadow(), d.routeOf(known, w, r)):
 			d.base.Refuse(w, r, d.rejection())
 		default:
-			d.serve(budget, toRespond, next, w, r)
+			d.serve(known, allowance{arrived, budget, toRespond}, next, w, r)
 		}
+		loan.Return()
 	})
 }
 
-// serve gives next one time for its whole response and another to start it. Either may be NoDeadline.
-func (d *Deadlines) serve(budget, toRespond time.Duration, next http.Handler, w http.ResponseWriter, r *http.Request) {
-	w, record := scupper.Track(w)
-	ctx := r.Context()
-	var cancel context.CancelFunc
-	if budget != NoDeadline {
-		ctx, cancel = context.WithTimeout(ctx, budget)
-		defer cancel()
+// allowance is the time that a request has for its whole response, and to start it. Either may be NoDeadline.
+type allowance struct{ from, budget, toRespond time.Duration }
+
+func (d *Deadlines) serve(known memo.View, a allowance, next http.Handler, w http.ResponseWriter, r *http.Request) {
+	ctx, rec := r.Context(), scupper.RecordOf(w)
+	if a.budget != NoDeadline {
+		limited := &budgeted{Context: ctx, ends: a.from + min(a.budget, maxUptime)}
+		defer limited.cancel()
+		ctx = limited
 	}
-	if shorter(budget, toRespond) != budget {
-		ctx, cancel = withTimeoutUntilResponse(ctx, toRespond, record)
+	if shorter(a.budget, a.toRespond) != a.budget {
+		var cancel context.CancelFunc
+		ctx, cancel = withTimeoutUntilResponse(ctx, a.toRespond, rec)
 		defer cancel()
 	}
 	inner, shadow := ctx, d.base.Shadow()
@@ -157,13 +168,20 @@ func (d *Deadlines) serve(budget, toRespond time.Duration, next http.Handler, w 
 		inner = labelled
 	}
 	guard.ServeWith(inner, next, w, r)
-	if ctx.Err() != context.DeadlineExceeded {
+	if errAt(ctx, known.Ended()) != context.DeadlineExceeded { //nolint:errorlint // a context's error is never wrapped
 		return
 	}
-	guard.Facts(record).Late = true
-	if record.Status() == 0 && !shadow {
-		scupper.WriteError(w, r, ctx.Err())
+	guard.Facts(rec).Late = true
+	if rec.Status() == 0 && !shadow {
+		scupper.WriteError(w, r, context.DeadlineExceeded)
 	}
+}
+
+func (d *Deadlines) routeOf(known memo.View, w http.ResponseWriter, r *http.Request) string {
+	if d.route == nil {
+		return guard.Route(w, r)
+	}
+	return known.Get(d.route, r)
 }
 
 // introduce names the peer as the client, as [guard.Base.Introduce] does.
@@ -171,12 +189,14 @@ func (d *Deadlines) introduce(ctx context.Context, w http.ResponseWriter, r *htt
 	return d.base.Introduce(ctx, w, r, "", client.Peer, rand.Uint32())
 }
 
-func (d *Deadlines) budget(r *http.Request) time.Duration {
+func (d *Deadlines) budget(known memo.View, rec *record.Record, r *http.Request) time.Duration {
 	budget := d.config.Default
 	if len(d.budgets) > 0 {
 		d.audit.CheckOnce()
+		pattern := known.Get(d.route, r)
+		rec.NoteRoute(pattern)
 		named := false // GET's budget is HEAD's too, before one for any method
-		for _, entry := range d.budgets.Find(d.config.Route(r)) {
+		for _, entry := range d.budgets.Find(pattern) {
 			if entry.Method == cmp.Or(r.Method, http.MethodGet) {
 				budget = entry.Value
 				break
@@ -216,7 +236,7 @@ func (d *Deadlines) Transport(next http.RoundTripper) http.RoundTripper {
 // refuses reports work that has no time left, and whether to refuse it.
 func (d *Deadlines) refuses(shadow bool, route string) bool {
 	kind := guard.Outcome(true, shadow)
-	d.counts.Add(0, kind)
+	d.counts.Add(stripe.Local(), kind)
 	d.base.Emit(scupper.Event{Kind: kind, Reason: scupper.ReasonDeadline, Route: route, Duration: d.rejection().RetryAfter})
 	return !shadow
 }

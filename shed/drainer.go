@@ -11,6 +11,7 @@ import (
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/internal/record"
 	"github.com/scupper-go/scupper/internal/stripe"
 )
@@ -109,7 +110,7 @@ func (d *Drainer) Ending() <-chan struct{} { return d.ending.Done() }
 // closes each connection after its response, unless that is an upgrade, and when the delay is over it refuses
 // new requests with 503.
 func (d *Drainer) Handler(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return memo.Beside(next).Handler(func(w http.ResponseWriter, r *http.Request) {
 		w, rec, loan := record.Borrow(w)
 		d.serve(next, w, rec, r)
 		loan.Return()
@@ -145,7 +146,7 @@ func (d *Drainer) refuse(w http.ResponseWriter, r *http.Request) bool {
 	shadow, rej := d.base.Shadow(), d.rejection()
 	kind := guard.Outcome(true, shadow)
 	d.counts.Add(0, kind)
-	d.base.Emit(scupper.Event{Kind: kind, Reason: rej.Reason, Route: guard.Route(nil, w, r), Duration: rej.RetryAfter})
+	d.base.Emit(scupper.Event{Kind: kind, Reason: rej.Reason, Route: guard.Route(w, r), Duration: rej.RetryAfter})
 	if !shadow {
 		d.base.Refuse(w, r, rej)
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/memo"
 )
 
 // IsHealthProbe reports whether r is a GET or HEAD of a usual health path: /health,
@@ -22,12 +23,12 @@ const (
 )
 
 // serveExempt serves a health probe or a request that Options.Skip exempts, and reports whether r was one.
-func (s *Shedder) serveExempt(next http.Handler, w http.ResponseWriter, r *http.Request) bool {
+func (s *Shedder) serveExempt(known memo.View, next http.Handler, w http.ResponseWriter, r *http.Request) bool {
 	probe := s.config.Health(r)
 	if probe && guard.HealthPath(r) && !s.base.SkipsAnyPath(r) {
 		return s.serveProbe(next, w, r)
 	}
-	if !probe && !s.base.Skips(r) {
+	if !probe && !s.base.Exempts(known, r) {
 		return false
 	}
 	next.ServeHTTP(w, r)

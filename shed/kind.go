@@ -58,6 +58,21 @@ func kindName(route string, r *http.Request) string {
 	return strings.Clone(printable(route + "?" + strings.Join(names, "&")))
 }
 
+// coversManyPaths reports whether a route's pattern is a catch-all, such as a gateway's "/". It says
+// less about a request than its path does.
+func coversManyPaths(route string) bool {
+	if route == "" {
+		return false
+	}
+	switch route[len(route)-1] {
+	case '/', '*':
+		return true
+	case '}':
+		return strings.HasSuffix(route, "...}")
+	}
+	return false
+}
+
 // appendShape appends r's method and the first segments of its path, with a star for each ID.
 func appendShape(shape []byte, r *http.Request) []byte {
 	shape = append(append(shape, r.Method[:min(len(r.Method), 8)]...), ' ')

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/clock"
 	"github.com/scupper-go/scupper/internal/evict"
 	"github.com/scupper-go/scupper/internal/guard"
 )
@@ -26,7 +27,7 @@ func (s *Shedder) Rank(priority func(*http.Request) scupper.Priority) func(http.
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			p := priority(r)
 			if identity, ok := r.Context().Value(identityKey{s}).(uint64); ok {
-				s.ranks.remember(identity, p)
+				s.ranks.of(identity).remember(identity, p)
 			}
 			if p != scupper.PriorityNormal && scupper.PriorityFrom(r.Context()) == scupper.PriorityNormal {
 				guard.ServeWith(scupper.WithPriority(r.Context(), p), next, w, r)
@@ -59,44 +60,54 @@ func (s *Shedder) identity(key string, r *http.Request) uint64 {
 
 const (
 	rankLife = 15 * time.Minute
-	maxRanks = 1 << 16
+
+	// The table holds 65,536 identities.
+	rankShards, ranksPerShard = 64, 1024
 )
 
 // ranks remembers the identities whose priority is not normal. It costs nothing
 // unless Rank is used.
 type ranks struct {
-	used atomic.Bool
+	used   atomic.Bool
+	shards [rankShards]rankShard
+}
+
+func (t *ranks) of(id uint64) *rankShard { return &t.shards[id%rankShards] }
+
+type rankShard struct {
+	_    [48]byte // keeps neighbouring locks out of one cache line
 	mu   sync.Mutex
 	byID map[uint64]rank
 }
 
 type rank struct {
 	priority scupper.Priority
-	until    time.Time
+	until    time.Duration // on the shared clock
 }
 
-func (t *ranks) remember(id uint64, p scupper.Priority) {
-	now := time.Now()
+func (t *rankShard) remember(id uint64, p scupper.Priority) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if delete(t.byID, id); p == scupper.PriorityNormal {
+	delete(t.byID, id)
+	if p == scupper.PriorityNormal {
 		return
 	}
+	now := clock.Now()
 	if t.byID == nil {
 		t.byID = map[uint64]rank{}
-	} else if len(t.byID) >= maxRanks { // the lowest go first, so that a flood of them cannot displace the highest
+	} else if len(t.byID) >= ranksPerShard { // the lowest go first, so that a flood of them cannot displace the highest
 		evict.Cheapest(t.byID, func(r rank) float64 {
-			left := max(r.until.Sub(now), 0)
+			left := max(r.until-now, 0)
 			return min(float64(left), 1)*float64(importance(r.priority)+1) + float64(left)/float64(rankLife)
 		})
 	}
-	t.byID[id] = rank{p, now.Add(rankLife)}
+	t.byID[id] = rank{p, now + rankLife}
 }
 
-func (t *ranks) recall(id uint64) scupper.Priority {
+func (t *rankShard) recall(id uint64) scupper.Priority {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if r, ok := t.byID[id]; ok && time.Until(r.until) > 0 {
+	if r, ok := t.byID[id]; ok && r.until > clock.Now() {
 		return r.priority
 	}
 	return scupper.PriorityNormal

@@ -9,7 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/scupper-go/scupper/internal/clock"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/internal/overload"
 	"github.com/scupper-go/scupper/internal/record"
 )
@@ -39,7 +41,7 @@ const (
 
 // serve runs the handler in ctx, or in r's context if that is nil. It reports false if the
 // request was recalled, and so has no answer yet.
-func (a *admission) serve(ctx context.Context, key string, next http.Handler, w http.ResponseWriter, rec *record.Record, r *http.Request) (answered bool) {
+func (a *admission) serve(ctx context.Context, known memo.View, key string, next http.Handler, w http.ResponseWriter, rec *record.Record, r *http.Request) (answered bool) {
 	var earlier http.Header
 	if a.state.Load() != committed {
 		var stop context.CancelFunc
@@ -67,7 +69,7 @@ func (a *admission) serve(ctx context.Context, key string, next http.Handler, w 
 			outcome = overload.Unmeasured
 			record.RestoreHeader(w, earlier)
 		}
-		a.finish(outcome)
+		a.finish(known.Ended(), outcome)
 		a.writer, a.record = nil, nil
 	}()
 	if stream := a.shedder.config.Stream; stream != nil && stream(r) {
@@ -190,7 +192,7 @@ func (a *admission) Progressed() {
 // becomeStream gives up the request's place, though it goes on.
 func (a *admission) becomeStream() {
 	a.commit()
-	a.finish(overload.Unmeasured)
+	a.finish(clock.Now(), overload.Unmeasured)
 }
 
 func isEventStream(h http.Header) bool {

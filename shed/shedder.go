@@ -11,9 +11,10 @@ import (
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/client"
+	"github.com/scupper-go/scupper/internal/clock"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/internal/overload"
-	"github.com/scupper-go/scupper/keyfunc"
 )
 
 // Shedder refuses the work that a process cannot finish in time. Use one for the
@@ -22,11 +23,13 @@ import (
 type Shedder struct {
 	base   *guard.Base
 	config Config
+	key    *memo.Func
+	route  *memo.Func    // nil without Config.Route
 	source client.Source // of the keys
 	seed   maphash.Seed
 	core   *overload.Core
 	probe  *probe
-	clock  clock
+	uptime uptime
 	tally  tally
 	ranks  ranks
 	roster roster
@@ -55,16 +58,16 @@ func New(config Config) (*Shedder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("shed: %w", err)
 	}
-	source := client.Configured
-	if config.Key == nil {
-		config.Key, source = keyfunc.Peer(), client.Peer
+	key, source := memo.NewFunc(config.Key), client.Configured
+	if key == nil {
+		key, source = guard.Peer, client.Peer
 	}
 	if config.Health == nil {
 		config.Health = IsHealthProbe
 	}
 	config.Signals = slices.Clone(config.Signals)
-	s := &Shedder{base: base, config: config, source: source, seed: maphash.MakeSeed(), probe: probe, core: overload.New(runtime.GOMAXPROCS(0), config.MaxConcurrent)}
-	s.clock.start = time.Now().Add(-time.Hour) // so that the core's zero times are long past
+	s := &Shedder{base: base, config: config, key: key, route: memo.NewFunc(config.Route), source: source, seed: maphash.MakeSeed(), probe: probe, core: overload.New(runtime.GOMAXPROCS(0), config.MaxConcurrent)}
+	s.uptime.start = clock.Now() - time.Hour // so that the core's zero times are long past
 	s.planExchange(0)
 	return s, nil
 }
@@ -74,8 +77,11 @@ func New(config Config) (*Shedder, error) {
 func (s *Shedder) SetShadow(on bool) { s.base.SetShadow(on) }
 
 // now returns the time without the lock.
-func (s *Shedder) now() time.Duration {
-	if now, steady := s.clock.read(); steady {
+func (s *Shedder) now() time.Duration { return s.timeAt(clock.Now()) }
+
+// timeAt is now for a caller that has just read the shared clock.
+func (s *Shedder) timeAt(reading time.Duration) time.Duration {
+	if now, steady := s.uptime.at(reading); steady {
 		return now
 	}
 	now := s.lock()
@@ -86,9 +92,9 @@ func (s *Shedder) now() time.Duration {
 // lock takes the lock and returns the time, which never goes back.
 func (s *Shedder) lock() time.Duration {
 	s.mu.Lock()
-	now, steady := s.clock.read()
+	now, steady := s.uptime.at(clock.Now())
 	if !steady { // any timer or probe is stranded
-		now, s.ticking = s.clock.resume(s.latest), false
+		now, s.ticking = s.uptime.resume(s.latest), false
 		s.roster.planned.Store(false)
 		s.core.ProbeBack(now)
 	}
@@ -119,13 +125,13 @@ func (s *Shedder) unlock() {
 
 func (s *Shedder) probeIfDue(now time.Duration, urgent bool) {
 	if s.core.ProbeDue(now, urgent) {
-		go s.sendProbe(s.clock.jumps.Load())
+		go s.sendProbe(s.uptime.jumps.Load())
 	}
 }
 
 func (s *Shedder) sendProbe(jumps uint32) {
 	s.probe.roundTrip()
-	if jumps != s.clock.jumps.Load() {
+	if jumps != s.uptime.jumps.Load() {
 		return
 	}
 	s.core.ProbeBack(s.lock())

@@ -5,11 +5,15 @@ import (
 	"net/http"
 
 	"github.com/scupper-go/scupper/internal/client"
+	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/internal/record"
 	"github.com/scupper-go/scupper/keyfunc"
 )
 
 var peer = keyfunc.Peer()
+
+// Peer is the default key. Guards share it, so that they read the address once between them.
+var Peer = memo.NewFunc(peer)
 
 // Client returns who an incoming request is for: the client that the program or a guard further out
 // has named, or else the peer.

@@ -12,15 +12,20 @@ import (
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/header"
+	"github.com/scupper-go/scupper/internal/memo"
+	"github.com/scupper-go/scupper/internal/record"
 )
 
 // Base is a guard's name, options and shadow switch.
 type Base struct {
-	Name    string
+	Name       string
+	Admissions Admissions // those under no rule
+
 	options scupper.Options
 	shadow  atomic.Bool
 	carrier client.Carrier
 	probes  Probes
+	skip    *memo.Func // nil without Options.Skip
 }
 
 // New returns a Base. An empty name becomes the guard's kind, unless the guard
@@ -37,6 +42,10 @@ func New(kind, name string, shared bool, options scupper.Options) (*Base, error)
 	}
 	b := &Base{Name: name, options: options}
 	b.shadow.Store(options.Shadow)
+	b.Admissions = b.AdmissionsOf("")
+	if options.Skip != nil {
+		b.skip = memo.NewTest(options.Skip, b.skips)
+	}
 	return b, nil
 }
 
@@ -67,6 +76,16 @@ const skippedProbes = 100
 // Skips reports whether r is exempt.
 func (b *Base) Skips(r *http.Request) bool { return b.options.Skip != nil && b.skips(r) }
 
+// Exempts is Skips for a Handler, which shares the answer with the guards next to it.
+func (b *Base) Exempts(known memo.View, r *http.Request) bool {
+	return b.skip != nil && known.Get(b.skip, r) != ""
+}
+
+// SkipsAt is Exempts for a guard that has no other use for the memo.
+func (b *Base) SkipsAt(stage memo.Stage, w http.ResponseWriter, r *http.Request) bool {
+	return b.skip != nil && b.Exempts(stage.Open(record.Of(w).Memo()), r)
+}
+
 func (b *Base) skips(r *http.Request) bool {
 	return b.options.Skip(r) && (r.RemoteAddr == "" || !HealthPath(r) || b.probes.Allow(r, skippedProbes) || b.SkipsAnyPath(r))
 }
@@ -92,19 +111,6 @@ func (b *Base) Emit(e scupper.Event) {
 		e.Guard = b.Name
 		b.options.Observer.Observe(e)
 	}
-}
-
-// Admitted reports an admission.
-func (b *Base) Admitted(rule, key string) {
-	if b.Observed() {
-		b.admitted(rule, key)
-	}
-}
-
-// admitted is on every request's path, and so copies no event.
-func (b *Base) admitted(rule, key string) {
-	defer func() { b.logPanic(recover()) }()
-	b.options.Observer.Observe(scupper.Event{Kind: scupper.EventAdmitted, Guard: b.Name, Rule: rule, Key: key})
 }
 
 // Outcome returns the kind of a decision's event.

@@ -20,12 +20,9 @@ func Priority(rank func(*http.Request) scupper.Priority, r *http.Request) scuppe
 // Facts returns the parts of a record that only guards may set.
 func Facts(rec *scupper.Record) *record.Facts { return (*record.Record)(rec).Facts() }
 
-// Route returns the pattern of r's route for an event: from the guard's own
-// function if it has one, else from a guard further out, else from the router.
-func Route(route func(*http.Request) string, w http.ResponseWriter, r *http.Request) string {
-	if route != nil {
-		return route(r)
-	}
+// Route returns the pattern of r's route for the event of a guard with no route function: from a guard
+// further out, or else from the router.
+func Route(w http.ResponseWriter, r *http.Request) string {
 	if pattern := scupper.RecordOf(w).Route(); pattern != "" { // cmp.Or would allocate
 		return pattern
 	}

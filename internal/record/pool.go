@@ -1,9 +1,10 @@
 package record
 
 import (
-	"math/rand/v2"
 	"net/http"
 	"sync"
+
+	"github.com/scupper-go/scupper/internal/stripe"
 )
 
 // Loan is the memory of a request's first wrapper, which [Borrow] has lent. A nil *Loan is valid.
@@ -12,7 +13,7 @@ type Loan struct {
 	facts  Facts
 }
 
-func newLoan() *Loan { return &Loan{facts: Facts{Stripe: rand.Uint32()}} }
+func newLoan() *Loan { return &Loan{facts: Facts{Stripe: stripe.Local()}} }
 
 var loans = sync.Pool{New: func() any { return newLoan() }}
 
@@ -45,8 +46,8 @@ func (l *Loan) recycle() {
 	if l.facts.Stream() || l.facts.Late || l.writer.record.status >= http.StatusInternalServerError && l.facts.Rejection == nil {
 		return
 	}
-	stripe := l.facts.Stripe
+	kept := l.facts.Stripe
 	*l = Loan{}
-	l.facts.Stripe = stripe
+	l.facts.Stripe = kept
 	loans.Put(l)
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/scupper-go/scupper/internal/client"
+	"github.com/scupper-go/scupper/internal/memo"
 )
 
 // Record is the status written to one wrapper, and the request's facts. A nil
@@ -31,6 +32,7 @@ type Facts struct {
 	source          client.Source // of client
 	client          string
 	watcher         Watcher
+	memo            memo.Memo
 }
 
 // Track returns a writer to use in place of w, and the Record of what is written
@@ -89,6 +91,21 @@ func (rec *Record) Facts() *Facts {
 		return new(Facts)
 	}
 	return rec.facts
+}
+
+// Memo returns what adjacent guards have worked out about the request, or nil.
+func (rec *Record) Memo() *memo.Memo {
+	if rec == nil || rec.facts == nil {
+		return nil
+	}
+	return &rec.facts.memo
+}
+
+// NoteRoute sets the request's route, unless a guard further out has.
+func (rec *Record) NoteRoute(pattern string) {
+	if rec != nil && rec.facts != nil && rec.facts.Route == "" {
+		rec.facts.Route = pattern
+	}
 }
 
 // Client returns who the request is for, as far as the guards further out have said. The key is empty

@@ -1,7 +1,10 @@
 // Package stripe has a counter that many cores can add to at once.
 package stripe
 
-import "sync/atomic"
+import (
+	"sync"
+	"sync/atomic"
+)
 
 // Count is the number of stripes in a counter.
 const Count = 16
@@ -21,4 +24,24 @@ func (c *Counter) Sum() (sum int64) {
 		sum += c[i].n.Load()
 	}
 	return sum
+}
+
+// Take returns the sum, and sets it to zero.
+func (c *Counter) Take() (sum int64) {
+	for i := range c {
+		sum += c[i].n.Swap(0)
+	}
+	return sum
+}
+
+var (
+	made   atomic.Uint32
+	locals = sync.Pool{New: func() any { return new(made.Add(1)) }}
+)
+
+// Local returns a stripe that seldom changes on one core, for a caller that has none of its own.
+func Local() uint32 {
+	local := locals.Get().(*uint32)
+	locals.Put(local)
+	return *local
 }
