@@ -8,11 +8,11 @@ import (
 // tendRoom ends the waits that have run out, and sizes the room.
 func (c *Core) tendRoom(l *lane, now time.Duration) {
 	c.order(l, now)
-	limit := MaxWait
-	if !c.ceiling.allows() {
-		limit = ceilingWait
+	expired := func(t *Ticket) bool {
+		waited := now - t.arrived + TickInterval
+		return t.hopeless(now) || l.mayRefuse() && (waited > MaxWait || waited > ceilingWait && !c.ceiling.allows(t))
 	}
-	for _, t := range l.extract(func(t *Ticket) bool { return t.hopeless(now) || l.mayRefuse() && now-t.arrived > limit-TickInterval }) {
+	for _, t := range l.extract(expired) {
 		c.turnAway(t, now)
 		t.Owner.Decided()
 	}
