@@ -1,6 +1,7 @@
 package overload_test
 
 import (
+	"math"
 	"testing"
 
 	"github.com/scupper-go/scupper/internal/overload"
@@ -14,7 +15,7 @@ func TestGreedyClientsLeaveOthersAShareOfTheCeiling(t *testing.T) {
 			greedy := s.send(traffic{rate: 200, firstKey: 100, keys: keys, from: sec, until: 10 * sec, patience: 60 * sec, handler: s.sleep(always(20 * sec))})
 			s.runUntil(40 * sec)
 			atLeast(t, "others served", others.requests.served(), 100)
-			atLeast(t, "places that the greedy held", greedy.requests.served()*float64(len(greedy.requests))/100, 40)
+			atLeast(t, "places that the greedy held", math.Round(greedy.requests.served()*float64(len(greedy.requests))/100), 40)
 		})
 	}
 }

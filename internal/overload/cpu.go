@@ -84,8 +84,14 @@ func (g *cpuGate) slice(now time.Duration) time.Duration {
 
 // chains returns how many waiters may be woken at once, for each core. One chain
 // gets only one goroutine's share of the CPU, so it takes several to fill a long
-// slice.
-func (g *cpuGate) chains(now time.Duration) int { return 1 + int(g.slice(now)/(4*slice)) }
+// slice, and twice as many to catch up with arrivals when none is being refused.
+func (g *cpuGate) chains(now time.Duration, overloaded bool) int {
+	more := int(g.slice(now) / (4 * slice))
+	if overloaded {
+		return 1 + more
+	}
+	return 1 + 2*more
+}
 
 // heard notes a sign of life. spare is true if our handlers cannot fill the cores.
 func (g *cpuGate) heard(now time.Duration, spare bool) {

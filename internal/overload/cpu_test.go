@@ -30,11 +30,16 @@ func TestSliceStretchesForOtherWorkButNotForAccepting(t *testing.T) {
 }
 
 func TestLessQuickWorkWaitsForTheCores(t *testing.T) {
-	for cost, want := range map[float64]int{0.0002: 2 * maxForACore, 0.002: maxWaiting} {
+	for _, w := range []struct {
+		cost           float64
+		arrivals, want int
+	}{{0.0002, 5000, 2 * maxForACore}, {0.0002, 1000, maxWaiting}, {0.002, 5000, maxWaiting}} {
 		c := New(2, 0)
-		c.lanes[0].costs.add(time.Hour, cost)
-		if got := c.capacity(c.lanes[0], &Ticket{}, time.Hour); got != want {
-			t.Errorf("%d requests of %v s may wait, want %d", got, cost, want)
+		for range w.arrivals {
+			c.lanes[0].costs.add(time.Hour, w.cost)
+		}
+		if got := c.capacity(c.lanes[0], &Ticket{}, time.Hour); got != w.want {
+			t.Errorf("%d of %d requests of %v s may wait, want %d", got, w.arrivals, w.cost, w.want)
 		}
 	}
 }

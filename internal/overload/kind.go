@@ -64,6 +64,9 @@ func (k *kind) inFlight() int {
 	return int(k.started.Load() - ended)
 }
 
+// endless reports whether many of a kind's requests have begun and none has ended, as with long polls.
+func (k *kind) endless() bool { return k.ended.Load() == 0 && k.inFlight() > spare }
+
 func (k *kind) demand(now time.Duration) demand {
 	return demand{k.arrivals.at(now), k.rate() * recentMemory.Seconds()}
 }

@@ -7,8 +7,9 @@ import (
 	"time"
 )
 
-// The table holds 1,024 kinds.
-const kindSets, kindWays = 128, 8
+// The table holds 1,024 kinds. Its sets are large, because a kind that is dropped from a full one comes back
+// with no usual demand, and so looks like a surge.
+const kindSets, kindWays = 64, 16
 
 // kinds is a table that can be read and added to without the lock.
 type kinds struct {
@@ -31,7 +32,7 @@ func (t *kinds) find(id uint64, now time.Duration, name func() string) *kind {
 		return k
 	}
 	for i := range kindWays {
-		if place := &t.sets[id/2%kindSets][i]; place.Load() == nil {
+		if place := &t.sets[id%kindSets][i]; place.Load() == nil {
 			k := &kind{id: id, name: name(), folded: now, fastestSince: now}
 			if strangers := t.lookup(id &^ 1); strangers != nil && strangers.needs.Load() > 0 { // its clients were those a moment ago
 				k.needs.Store(strangers.needs.Load())
@@ -46,7 +47,7 @@ func (t *kinds) find(id uint64, now time.Duration, name func() string) *kind {
 
 func (t *kinds) lookup(id uint64) *kind {
 	for i := range kindWays {
-		if k := t.sets[id/2%kindSets][i].Load(); k != nil && k.id == id {
+		if k := t.sets[id%kindSets][i].Load(); k != nil && k.id == id {
 			return k
 		}
 	}

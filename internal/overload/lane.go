@@ -22,8 +22,6 @@ type lane struct {
 	latencies moments // of those that finish, while there is no backlog
 	ramp      ramp    // the latest that was not proof enough
 	lastBound time.Duration
-
-	oldest, oldestNoted time.Duration // the longest that its requests have lately run
 }
 
 // role is how a running ticket counts in its lane.
@@ -95,7 +93,10 @@ func (c *Core) tendWindow(l *lane, now time.Duration) bool {
 		step = carefulStep
 	}
 	hogged, cores := c.cpu.hogged(now), float64(c.Procs)
-	if hogged > longWait && c.cpu.couldBeRunning(now, l.running()/cores) {
+	if hogged > longWait && !w.proven() && c.outpacesCores(l, now) {
+		c.nextFit = now + stuck
+	}
+	if hogged > longWait && now >= c.nextFit && c.cpu.couldBeRunning(now, l.running()/cores) {
 		w.fitCores(now, cores)
 	}
 	if w.grow(now, step, hogged > 0, bound && (now >= c.doubtUntil || w.needless(now))) {
@@ -122,6 +123,18 @@ func (c *Core) tendWindow(l *lane, now time.Duration) bool {
 		return false
 	}
 	return w.stage == trying && now-w.began < stuck || now-max(l.lastBound, w.began) <= burstLife || now-l.overloadedUntil <= floodLife
+}
+
+// outpacesCores reports whether a lane has lately finished far more work than the cores could have done.
+// Its requests then spend their time asleep, and something else is hogging the cores.
+func (c *Core) outpacesCores(l *lane, now time.Duration) bool {
+	work := 0.0
+	for _, t := range c.history {
+		if t.ended != 0 && now-t.ended < recentMemory && t.age(now) < longWait && l.has(t.kind) {
+			work += min(t.age(now).Seconds(), t.kind.cost())
+		}
+	}
+	return work > 2*float64(c.Procs)*recentMemory.Seconds()
 }
 
 // isBystander reports whether a lane with no backlog asks for too little work to fill any bottleneck,

@@ -86,6 +86,9 @@ func (m *mix) add(now time.Duration, cost float64) {
 	m.last = now
 }
 
+// rate returns the requests that were arriving in a second, as of the last one.
+func (m *mix) rate() float64 { return m.count / mixMemory.Seconds() }
+
 // load returns the seconds of work that arrive in a second.
 func (m *mix) load(now time.Duration) float64 {
 	return decayed(m.sum, now-m.last, mixMemory) / mixMemory.Seconds()

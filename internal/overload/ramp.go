@@ -47,7 +47,7 @@ func split(tickets []*Ticket, among func(*kind) bool, now, limit time.Duration) 
 	var quick, earlyQuick float64
 	for _, t := range tickets {
 		switch age := t.age(now); {
-		case !among(t.kind) || t.delayed:
+		case !among(t.kind) || t.delayed || t.kind.endless():
 		case age >= limit:
 			outcomes = append(outcomes, outcome{t.admitted, 0})
 		case t.ended != 0 && age > limit/6 && age < limit*2/3:

@@ -13,6 +13,9 @@ const (
 	// maxSurge bounds how much worse a request ranks because demand for its kind has risen.
 	maxSurge = 16
 
+	// frequent is more requests a second than a person makes.
+	frequent = 4
+
 	// forgiveness is the least that is left of a client's measured cost after each request. A client that was
 	// only unlucky so gets in again, and is measured afresh.
 	forgiveness = 0.85
@@ -28,6 +31,9 @@ func (c *Core) assess(t *Ticket, now time.Duration) {
 		charge = k.cost()
 	}
 	asked := c.demands[side(k.regular())].add(t.Client, now, charge)
+	if k.mixed() {
+		c.visits.add(t.Client, now, 1)
+	}
 	if !k.regular() {
 		c.strangers.add(now, min(2*charge/asked, 1))
 	}
@@ -65,6 +71,9 @@ func (c *Core) setRank(t *Ticket, now time.Duration, asked float64) {
 	work := max(asked/demandMemory.Seconds(), t.cost) * min(max((d.now+2)/(d.usual+2), 1), maxSurge)
 	if !t.kind.regular() { // all strangers together count as one client
 		work *= 1 + c.strangers.rate(now)
+	}
+	if t.kind.mixed() { // a queue distorts what each client is seen to cost, but not how often it asks
+		work *= max(c.visits.sum(t.Client, now)/demandMemory.Seconds()/frequent, 1)
 	}
 	t.rank = math.Log2(work)
 	if !t.demoted {

@@ -25,6 +25,7 @@ type suspect struct {
 	except []*kind // those that are suspects on their own
 	costs  moments // of its requests
 	oldest time.Duration
+	priced bool // some of its requests are of a kind whose cost is known
 
 	asks              float64 // the seconds of work a second, beyond what is usual
 	surged            bool
@@ -32,6 +33,9 @@ type suspect struct {
 }
 
 func (s *suspect) has(k *kind) bool { return s.group.has(k) && !slices.Contains(s.except, k) }
+
+// lingering reports whether its oldest request has run for longer than its requests are known to take.
+func (s *suspect) lingering() bool { return s.priced && s.oldest > seconds(1.5*s.costs.mean()) }
 
 // suspects returns those that have no proven window, and are not just caught in another's queue.
 func (c *Core) suspects(now time.Duration) []*suspect {
@@ -72,6 +76,7 @@ func (c *Core) gather(now time.Duration) []*suspect {
 			all, rest.except = append(all, s), append(rest.except, k)
 		}
 		s.costs.add(k.cost())
+		s.priced = s.priced || k.latency.count > 0
 		if t.started != 0 {
 			s.oldest = max(s.oldest, t.age(now))
 		}
@@ -107,14 +112,6 @@ func (c *Core) weigh(s *suspect, now time.Duration) {
 	}
 	piledUp := s.costs.count > 4+3*ordinary && own.now > 3*own.usual && both.now > 3*both.usual // slow requests are too few to surge
 	s.asks, s.surged = max(s.asks, 0), piledUp || own.surged() && both.surged()
-
-	// Those caught in a queue are still there for a time after its cause has been recalled.
-	if l := c.laneOf(s.group); l.window.proven() {
-		if s.oldest > l.oldest || now-l.oldestNoted > MaxWait {
-			l.oldest, l.oldestNoted = s.oldest, now
-		}
-		s.oldest = l.oldest
-	}
 }
 
 // caught reports whether s may only be caught in the other's queue: it asks for much less, and has
@@ -124,6 +121,9 @@ func (c *Core) caught(s, other *suspect, now time.Duration) bool {
 		return false
 	}
 	outranks, l := s.regular && !other.regular, c.laneOf(other.group)
+	if l.window.stage == steering && now-c.lastBacklog > MaxWait && s.costs.count > 4*l.running()+16 && s.oldest > longWait {
+		return false // the other has long been held to far fewer
+	}
 	if outranks && !s.surged && (l.gated() && l.running() > l.window.floor || !l.window.proven() && other.asks > s.asks) {
 		return true
 	}

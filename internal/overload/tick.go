@@ -93,8 +93,9 @@ func (c *Core) noteTrouble(now time.Duration) {
 }
 
 func (c *Core) fold(k *kind, now time.Duration) {
-	before := k.cost()
-	arrivals := k.fold(now, c.troubled(now))
+	// A replica that starts in a flood has no calm time in which to learn what its regulars ask for.
+	before, learnsAnyway := k.cost(), c.forewarned && k.regular() && k.learnt < 3
+	arrivals := k.fold(now, c.troubled(now) && !learnsAnyway || k.timeouts.at(now) > 2)
 	if 2*k.cost() < before {
 		c.remix(now)
 	}

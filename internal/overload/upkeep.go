@@ -79,7 +79,10 @@ func (c *Core) capacity(l *lane, last *Ticket, now time.Duration) int {
 		return maxWaiting
 	}
 	capacity := l.capacity(now, last.rank, max(backlog, c.cpu.slice(now)))
-	if !l.gated() && !c.ceiling.on() && l.costs.mean() < quickWork.Seconds() {
+	switch {
+	case l.gated() && now-c.lastBacklog < MaxWait && (l.regular || l.costs.dwarf(last.cost)) && !last.unproven && l.spares(now, last.rank):
+		return max(capacity, behindBacklog)
+	case !l.gated() && !c.ceiling.on() && l.costs.mean() < quickWork.Seconds() && l.costs.rate() > float64(manyForACore*c.Procs):
 		return min(capacity, maxForACore*c.Procs)
 	}
 	return capacity

@@ -37,11 +37,12 @@ func (p *period) add(other period) {
 }
 
 // observe takes what has just happened. The first latencies are learnt at once, unless a queue has inflated them.
+// That takes a wide gap, or the quickest of a kind whose latencies vary would pass for its mean.
 func (u *usual) observe(p period, quickest time.Duration) {
 	if fresh := p.latency; u.latency.count < settled && fresh.count > 0 {
-		if p.troubled && 3*fresh.mean() < u.latency.mean() {
+		if p.troubled && 8*fresh.mean() < u.latency.mean() {
 			u.latency = fresh
-		} else if !p.troubled || u.latency.count == 0 || fresh.mean() < 2*u.latency.mean() {
+		} else if !p.troubled || u.latency.count == 0 || fresh.mean() < 5*u.latency.mean() {
 			u.latency.merge(fresh)
 		}
 		u.least, p.latency = lesser(u.least, quickest), moments{}

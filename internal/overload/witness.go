@@ -58,7 +58,7 @@ func (c *Core) mayTestify(k *kind) bool {
 	if !k.regular() {
 		return k.latency.count >= familiar && c.usuallyWitnessed < 1 && c.proven() && c.mix.dwarf(k.cost()) && k.lane == nil
 	}
-	return k.latency.count >= familiar && (k.predictable() || k.calm.seconds == 0 && c.proven())
+	return k.latency.count >= familiar && (k.predictable() || k.calm.seconds == 0 && c.proven() && k.lane == nil)
 }
 
 // question hears every watched ticket that is old enough to be overdue. One that finished
@@ -81,10 +81,12 @@ func (c *Core) question(now time.Duration) {
 			c.doubtUntil = now + 4*TickInterval
 		}
 		k.lastOverdue = overdue
-		if k.latency.count >= settled && (!overdue || cheap || !k.demand(now).risen()) {
+		shared := demand{c.witnessed.at(now), c.usuallyWitnessed}
+		inSurge := k.lane == nil && t.lane.window.stage == holding && !t.lane.costs.dwarf(k.cost()) && shared.risen()
+		if k.latency.count >= settled && (!overdue || cheap || !inSurge && !k.demand(now).risen()) {
 			c.testify(&k.witness, now, t.started, overdue)
 		}
-		if shared := (demand{c.witnessed.at(now), c.usuallyWitnessed}); !overdue || !shared.risen() && (cheap || !k.demand(now).surged()) {
+		if !overdue || !shared.risen() && (cheap || !k.demand(now).surged()) {
 			c.testify(&c.witness, now, t.started, overdue)
 		}
 		return true
