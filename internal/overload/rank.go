@@ -98,7 +98,8 @@ func (c *Core) measure(t *Ticket, now time.Duration) bool {
 	case latency < 0.6*dear: // it may all have been a wait
 		c.costs.set(t.Client^k.id, now, 0)
 		k.surcharge -= k.surcharge / 64
-		return (t.sampled || !k.mixed()) && 8*latency > l.latencies.typical()
+		// A request that was taken to be dear still counts if it was quick, or only the slow would steer the window.
+		return (t.sampled || !k.mixed() || t.cost > 0.3*dear) && 8*latency > l.latencies.typical()
 	case latency < 0.9*dear, l.slowLights > 0: // cheap requests are taking as long
 	case known && before == 0: // a client that was cheap is doubted before it is blamed
 		c.costs.set(t.Client^k.id, now, latency/16)

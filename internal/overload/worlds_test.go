@@ -84,7 +84,7 @@ func TestWorldsUnderFlood(t *testing.T) {
 	spread(t, "goodput", goodputs)
 	good := share(users, func(served float64) bool { return served >= 99 })
 	t.Logf("%.1f%% of worlds serve 99%% of users", good)
-	atLeast(t, "worlds that serve 99% of users", good, bound(95, 85))
+	atLeast(t, "worlds that serve 99% of users", good, bound(95, 87.5))
 	atLeast(t, "users served in the worst world", quantile(users, 0), 80)
 	atLeast(t, "median goodput", quantile(goodputs, 0.5), 90)
 }
