@@ -51,15 +51,14 @@ func (c *Core) try(s *suspect, now time.Duration) {
 }
 
 // hold lets a surge in by steps, so that little of it is in by the time that it is known for a flood.
-// That is worth its delay only if there are regulars to protect, the cores are being hogged, or it is lingering.
+// That is worth its delay only if there are regulars to protect, or the cores are being hogged.
 func (c *Core) hold(now time.Duration) {
-	if now < c.nextHold {
+	hogged := c.cpu.hogged(now) > preempted
+	if now < c.nextHold || !hogged && c.usuallyWitnessed < 1 {
 		return
 	}
-	hogged := c.cpu.hogged(now) > preempted
-	protects := !hogged && c.usuallyWitnessed >= 1
 	for _, s := range c.suspects(now) {
-		if s.surged && !c.laneOf(s.group).gated() && !c.waitsForCores(s) && (protects || (hogged || s.lingering()) && c.pilingUp(s, now)) {
+		if s.surged && !c.laneOf(s.group).gated() && !c.waitsForCores(s) && (!hogged || c.pilingUp(s, now)) {
 			l := c.open(s.group, now)
 			l.window = holdWindow(now, &c.witness, max(l.running(), 1))
 			if hogged {

@@ -25,7 +25,6 @@ type suspect struct {
 	except []*kind // those that are suspects on their own
 	costs  moments // of its requests
 	oldest time.Duration
-	priced bool // some of its requests are of a kind whose cost is known
 
 	asks              float64 // the seconds of work a second, beyond what is usual
 	surged            bool
@@ -33,9 +32,6 @@ type suspect struct {
 }
 
 func (s *suspect) has(k *kind) bool { return s.group.has(k) && !slices.Contains(s.except, k) }
-
-// lingering reports whether its oldest request has run for longer than its requests are known to take.
-func (s *suspect) lingering() bool { return s.priced && s.oldest > seconds(1.5*s.costs.mean()) }
 
 // suspects returns those that have no proven window, and are not just caught in another's queue.
 func (c *Core) suspects(now time.Duration) []*suspect {
@@ -76,7 +72,6 @@ func (c *Core) gather(now time.Duration) []*suspect {
 			all, rest.except = append(all, s), append(rest.except, k)
 		}
 		s.costs.add(k.cost())
-		s.priced = s.priced || k.latency.count > 0
 		if t.started != 0 {
 			s.oldest = max(s.oldest, t.age(now))
 		}

@@ -123,6 +123,7 @@ func TestHealthyWorldsThatLookLikeFloods(t *testing.T) {
 	for name, seed := range map[string]uint64{
 		"a slowdown on 200 routes": 2024, "long polls on a route of their own": 1121, "long polls among other requests": 2417,
 		"a busy neighbour and a pool": 2016, "a busy neighbour and quick work": 2187, "a pause": 1428,
+		"a slowdown soon after the start": 1271,
 	} {
 		h := newHealthy(seed)
 		atMost(t, "percent refused with "+name, h.play(seed, true).refused(), 0)
