@@ -47,7 +47,8 @@ type Config struct {
 	// Health marks health probes, which are never shed. Nil means [IsHealthProbe].
 	Health func(*http.Request) bool
 
-	// MaxConcurrent is a fixed ceiling on requests in flight. Zero means none.
+	// MaxConcurrent is a fixed ceiling on requests in flight. Zero means none. Once a
+	// second client has been seen, no one client gets more than four fifths of it.
 	MaxConcurrent int
 
 	// Signals report overload that latency does not show. While any does, the
