@@ -1,0 +1,174 @@
+package stack
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"reflect"
+	"time"
+
+	"github.com/scupper-go/scupper/internal/listener"
+	"github.com/scupper-go/scupper/keyfunc"
+)
+
+const (
+	// headerTimeout bounds a request's headers, and a TLS handshake.
+	headerTimeout = 10 * time.Second
+
+	// idleTimeout outlasts the minute for which most proxies keep a connection, so that they close first.
+	idleTimeout = 75 * time.Second
+
+	// maxHeaderBytes leaves room for a browser's cookies and a Kerberos ticket.
+	maxHeaderBytes = 64 << 10
+
+	// writeStall is how long a client may take nothing of a response. It is nginx's default.
+	writeStall = time.Minute
+
+	// connectionsPerAddress is over 80 browsers that each use all six of theirs at one moment.
+	connectionsPerAddress = 512
+
+	// drainGrace is how long requests have to finish after the delay. With the default delay, the
+	// drain fits in the 30 seconds that Kubernetes gives.
+	drainGrace = 20 * time.Second
+)
+
+// ListenAndServe serves handler behind the guards on a TCP address, until ctx ends. It is
+// [Stack.Serve] with a new server.
+func (s *Stack) ListenAndServe(ctx context.Context, addr string, handler http.Handler) error {
+	return s.Serve(ctx, &http.Server{Addr: addr, Handler: handler}, nil) //nolint:gosec // Serve sets the timeouts
+}
+
+// Serve serves server.Handler behind the guards until ctx ends, and then drains. It returns nil if
+// every request finished, and an error if it could not serve or had to cut requests short.
+//
+// A nil l means a new listener on server.Addr. Serve closes l. It serves TLS if server.TLSConfig is
+// set. A handler from [Stack.Wrap] is not wrapped again.
+//
+// The server's non-zero settings stand, and its hooks still run. Serve fills in timeouts and a
+// header limit, ends transfers that make no progress, answers GET /readyz, caps the connections of
+// one address if the policy says that clients are direct, and paces TLS handshakes while the CPU is
+// saturated. It changes the server's fields to do so, so give each call a server of its own.
+func (s *Stack) Serve(ctx context.Context, server *http.Server, l net.Listener) error {
+	secure, err := s.prepare(server, l)
+	if err != nil {
+		if l != nil {
+			_ = l.Close()
+		}
+		return err
+	}
+	if l == nil {
+		port := ":http"
+		if secure {
+			port = ":https"
+		}
+		if l, err = listen(ctx, cmp.Or(server.Addr, port)); err != nil {
+			return err
+		}
+	}
+	connections := listener.New(listener.Config{Cap: s.connectionCap, WriteStall: writeStall, Observer: s.observer})
+	stopped := make(chan error, 1)
+	go func() { stopped <- connections.Serve(server, l, secure) }()
+	select {
+	case err := <-stopped:
+		return fmt.Errorf("stack: %w", err)
+	case <-ctx.Done():
+	}
+	err = s.drain(ctx, server)
+	if failure := <-stopped; !errors.Is(failure, http.ErrServerClosed) {
+		err = errors.Join(err, fmt.Errorf("stack: %w", failure))
+	}
+	return err
+}
+
+// listen binds even if ctx has ended, which is a request to drain and no failure.
+func listen(ctx context.Context, addr string) (net.Listener, error) {
+	l, err := new(net.ListenConfig).Listen(context.WithoutCancel(ctx), "tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("stack: %w", err)
+	}
+	return l, nil
+}
+
+// prepare puts the guards and defaults in server, and reports whether TLS must be laid over l.
+func (s *Stack) prepare(server *http.Server, l net.Listener) (secure bool, err error) {
+	if server == nil {
+		return false, errors.New("stack: the server is nil")
+	}
+	config := server.TLSConfig
+	secure = config != nil && reflect.TypeOf(l) != reflect.TypeOf(tls.NewListener(nil, nil))
+	if secure && len(config.Certificates) == 0 && config.GetCertificate == nil && config.GetConfigForClient == nil {
+		return false, errors.New("stack: Server.TLSConfig needs Certificates, GetCertificate or GetConfigForClient")
+	}
+	handler := server.Handler
+	if handler == nil {
+		handler = http.DefaultServeMux
+	}
+	guarded, err := s.Wrap(handler)
+	if err != nil {
+		return false, err
+	}
+	router := s.routerOf(handler)
+	server.Handler = s.answerReadiness(router, guarded)
+	if server.ReadTimeout == 0 {
+		server.Handler = s.watchBodies(router, server.Handler)
+	}
+	s.setDefaults(server)
+	return secure, nil
+}
+
+func (s *Stack) routerOf(handler http.Handler) keyfunc.Func {
+	if mux, ok := handler.(*http.ServeMux); ok {
+		return keyfunc.Route(mux)
+	}
+	return nil
+}
+
+// setDefaults leaves ReadTimeout and WriteTimeout unset, since they cut a transfer however well it is going.
+func (s *Stack) setDefaults(server *http.Server) {
+	if server.ReadTimeout <= 0 || server.ReadTimeout > headerTimeout { // net/http falls back on a shorter one
+		server.ReadHeaderTimeout = cmp.Or(server.ReadHeaderTimeout, headerTimeout)
+	}
+	server.IdleTimeout = cmp.Or(server.IdleTimeout, idleTimeout)
+	server.MaxHeaderBytes = cmp.Or(server.MaxHeaderBytes, maxHeaderBytes)
+	if server.ErrorLog == nil {
+		server.ErrorLog = listener.ErrorLog(s.logger)
+	}
+}
+
+func (s *Stack) connectionCap() (connections int, shadow bool) {
+	p := s.policy()
+	if c := p.Clients; c == nil || c.Header != "" || len(c.Trusted) > 0 || c.Hops > 0 || c.Unix {
+		return 0, false
+	}
+	return connectionsPerAddress, p.Shadow
+}
+
+// drain gives the requests in flight drainGrace, or the policy's longest timeout if that is more.
+func (s *Stack) drain(ctx context.Context, server *http.Server) error {
+	grace := max(drainGrace, s.policy().Timeout)
+	for _, route := range s.policy().Routes {
+		grace = max(grace, route.Timeout)
+	}
+	bounded, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	go func() {
+		<-s.drainer.Ending()
+		select {
+		case <-time.After(grace):
+			cancel()
+		case <-bounded.Done():
+		}
+	}()
+	err := s.drainer.Shutdown(bounded, server)
+	switch {
+	case err == nil:
+		return nil
+	case bounded.Err() != nil:
+		return fmt.Errorf("stack: requests were cut short %v after the drain's delay: %w", grace, context.DeadlineExceeded)
+	}
+	return fmt.Errorf("stack: %w", err)
+}
