@@ -49,7 +49,7 @@ func (l *Limiter) Allow(ctx context.Context, claims ...Claim) error {
 		return err
 	}
 	if l.conclude(d, l.base.Shadow(), nil, nil) {
-		return new(l.rejection(&d.enforced))
+		return new(l.rejection(&d.enforced.refusal))
 	}
 	return nil
 }
@@ -82,7 +82,7 @@ type Quota struct {
 
 // Peek describes a bucket and takes nothing from it.
 func (l *Limiter) Peek(ctx context.Context, claim Claim) (Quota, error) {
-	it, err := l.item(claim)
+	it, err := l.item(l.rules.Load(), claim)
 	if err != nil {
 		return Quota{}, err
 	}
@@ -94,19 +94,20 @@ func (l *Limiter) Peek(ctx context.Context, claim Claim) (Quota, error) {
 // limit that this process has seen LimitFor return. Other replicas see the change
 // within a second.
 func (l *Limiter) Reset(ctx context.Context, claim Claim) (err error) {
-	if claim.Rule != "" || len(l.rules) == 1 {
-		return l.reset(ctx, claim)
+	set := l.rules.Load()
+	if claim.Rule != "" || len(set.byName) == 1 {
+		return l.reset(ctx, set, claim)
 	}
-	for name, r := range l.rules {
+	for name, r := range set.byName {
 		if claim.Rule = name; !r.Global {
-			err = cmp.Or(l.reset(ctx, claim), err)
+			err = cmp.Or(l.reset(ctx, set, claim), err)
 		}
 	}
 	return err
 }
 
-func (l *Limiter) reset(ctx context.Context, claim Claim) error {
-	it, err := l.item(claim)
+func (l *Limiter) reset(ctx context.Context, set *ruleSet, claim Claim) error {
+	it, err := l.item(set, claim)
 	if err != nil {
 		return err
 	}
@@ -146,15 +147,16 @@ func (l *Limiter) adjust(ctx context.Context, it item, cost int) (store.Result, 
 }
 
 func (l *Limiter) addClaims(ctx context.Context, d *decision, claims []Claim) error {
-	applied := false
+	set := l.rules.Load()
+	applied := len(set.byName) == 0 // a limiter with no rules allows everything
 	for i := range claims {
 		claim := &claims[i]
 		if err := claim.check(); err != nil {
 			return err
 		}
-		rules := l.everywhere
+		rules := set.unrouted
 		if claim.Rule != "" {
-			named, err := l.rule(claim.Rule)
+			named, err := l.rule(set, claim.Rule)
 			if err != nil {
 				return err
 			}
@@ -186,8 +188,8 @@ func (l *Limiter) addClaims(ctx context.Context, d *decision, claims []Claim) er
 	return nil
 }
 
-func (l *Limiter) item(claim Claim) (item, error) {
-	r, err := l.rule(claim.Rule)
+func (l *Limiter) item(set *ruleSet, claim Claim) (item, error) {
+	r, err := l.rule(set, claim.Rule)
 	if err = cmp.Or(err, claim.check()); err != nil {
 		return item{}, err
 	}

@@ -20,7 +20,7 @@ type Config struct {
 
 	Options scupper.Options
 
-	// Rules are the limits. At most 64 may apply to one request.
+	// Rules are the limits. At most 64 may apply to one request. [Limiter.SetRules] replaces them.
 	Rules []Rule
 
 	// Route gives a request's route pattern, usually [keyfunc.Route]. It is
@@ -78,6 +78,9 @@ type Rule struct {
 	// Empty means all routes. [Limiter.CheckRoutes] finds a pattern that names no route.
 	Routes []string
 
+	// Default confines the rule to the requests whose route and method no rule lists in its Routes.
+	Default bool
+
 	// When confines the rule to the requests for which it returns true.
 	When func(*http.Request) bool
 
@@ -127,8 +130,6 @@ const (
 
 func (c *Config) check() error {
 	switch {
-	case len(c.Rules) == 0:
-		return errors.New("Config.Rules is empty")
 	case c.Headers > HeadersNone:
 		return fmt.Errorf("Config.Headers is %d, which is not one of the Headers constants", c.Headers)
 	case c.Outage > store.PolicyAllow:
@@ -138,16 +139,11 @@ func (c *Config) check() error {
 	case c.MaxWait < 0 || c.MaxWait > longestMaxWait:
 		return fmt.Errorf("Config.MaxWait is %v, must be 0 to 24h", c.MaxWait)
 	}
-	for i := range c.Rules {
-		if err := c.Rules[i].check(c); err != nil {
-			return fmt.Errorf("Config.Rules[%d].%w", i, err)
-		}
-	}
 	return nil
 }
 
-func (r *Rule) check(c *Config) error {
-	if r.Name != "" || len(c.Rules) > 1 {
+func (r *Rule) check(c *Config, alone bool) error {
+	if r.Name != "" || !alone {
 		if err := guard.CheckName(r.Name); err != nil {
 			return fmt.Errorf("Name: %w", err)
 		}
@@ -167,6 +163,8 @@ func (r *Rule) check(c *Config) error {
 		return errors.New("Key must be nil on a Global rule")
 	case !(r.Reserve >= 0 && r.Reserve < 1):
 		return fmt.Errorf("Reserve is %v, must be from 0 to under 1", r.Reserve)
+	case len(r.Routes) > 0 && r.Default:
+		return errors.New("Default must be false on a rule with Routes")
 	case len(r.Routes) > 0 && c.Route == nil:
 		return errors.New("Routes needs Config.Route, such as keyfunc.Route(mux)")
 	}

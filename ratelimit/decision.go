@@ -52,7 +52,7 @@ func (d *decision) release() {
 
 // releaseUnused is release for a decision to which no rule was added.
 func (d *decision) releaseUnused() {
-	d.client, d.source, d.known = "", client.Unknown, memo.View{}
+	d.client, d.source, d.known, d.route = "", client.Unknown, memo.View{}, ""
 	decisions.Put(d)
 }
 
@@ -74,6 +74,11 @@ type tab struct {
 	byStatus bool          // some rule has ChargeIf
 	ceiling  bool          // some rule is Global
 
+	refusal
+}
+
+// refusal is which rule refused a request, and why.
+type refusal struct {
 	reason     scupper.Reason // zero unless refused
 	refuser    item
 	retryAfter time.Duration
@@ -128,10 +133,12 @@ func (d *decision) add(r *rule, p *plan, key string, cost int) {
 
 // name makes a rule's key the client, unless an earlier rule has given one.
 func (d *decision) name(r *rule, key string) {
-	if d.source == client.Unknown && r.source != client.Unknown && key != "" && key != keyfunc.Ambiguous {
+	if d.source == client.Unknown && r.source != client.Unknown && isKnownKey(key) {
 		d.client, d.source = key, r.source
 	}
 }
+
+func isKnownKey(key string) bool { return key != "" && key != keyfunc.Ambiguous }
 
 // fill writes the item's charge.
 func (it *item) fill(c *store.Charge, cost int, priority scupper.Priority) {

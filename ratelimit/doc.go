@@ -6,5 +6,5 @@
 // store to every Limiter of the same name.
 //
 // [Limiter.Handler] guards a server, [Limiter.Transport] paces a client, and
-// [Limiter.Allow] decides for anything else.
+// [Limiter.Allow] decides for anything else. [Logins] limits failed logins.
 package ratelimit

@@ -18,9 +18,14 @@ import (
 // It tells the guards further in who the client is: the key of the first rule that
 // applies and is neither Global nor has ChargeIf, or else the peer.
 func (l *Limiter) Handler(next http.Handler) http.Handler {
+	h := l.newHandler(next)
+	return h.stage.Handler(h.serve)
+}
+
+func (l *Limiter) newHandler(next http.Handler) *handler {
 	h := &handler{Limiter: l, next: next, stage: memo.Before(next)}
 	h.keeper.style, h.keeper.next = l.config.Headers, next
-	return h.stage.Handler(h.serve)
+	return h
 }
 
 type handler struct {
@@ -37,18 +42,20 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) {
 		h.next.ServeHTTP(w, r)
 		return
 	}
+	selected, route := h.rulesFor(h.rules.Load(), known, r)
+	rec.NoteRoute(route)
 	d := newDecision()
-	d.known = known
-	d.serial++
-	if h.plain == nil {
-		h.addRequest(d, r, guard.Peer)
-		rec.NoteRoute(d.route)
-	} else if h.admitPlain(d, w, r) {
-		ctx := h.introduce(d, w, r)
-		d.releaseUnused()
-		h.keeper.serve(ctx, w, r)
+	d.known, d.route = known, route
+	if selected.plain != nil {
+		h.servePlain(d, selected.plain, w, r)
 		return
 	}
+	h.addRequest(d, selected.rules, r, guard.Peer)
+	h.respond(d, w, r)
+}
+
+// respond charges the rules that were added to d, refuses or serves the request, and releases d.
+func (h *handler) respond(d *decision, w http.ResponseWriter, r *http.Request) {
 	if d.enforced.ceiling || d.shadowed.ceiling {
 		h.shares.hold(d, h.clientOf(d, w, r), isCeiling)
 	}
@@ -63,7 +70,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	switch {
 	case refuse:
-		rej := h.rejection(&d.enforced)
+		rej := h.rejection(&d.enforced.refusal)
 		d.release()
 		h.base.Refuse(w, r, &rej)
 	case d.enforced.byStatus || d.shadowed.byStatus:
@@ -89,6 +96,7 @@ func (h *handler) serveAndRefund(d *decision, w http.ResponseWriter, r *http.Req
 
 // introduce returns the context in which to serve r, or nil if its own will do.
 func (l *Limiter) introduce(d *decision, w http.ResponseWriter, r *http.Request) context.Context {
+	d.serial++
 	return l.base.Introduce(r.Context(), w, r, guard.Bounded(d.client), d.source, d.serial)
 }
 

@@ -115,7 +115,11 @@ func policyHeaders(name string, limit Limit) (policy, count string) {
 
 // quotaCache keeps a rule's recent RateLimit values. Most clients are near a full
 // bucket or an empty one, so few values are ever in use.
-type quotaCache [256]atomic.Pointer[quota]
+type quotaCache struct {
+	slots atomic.Pointer[quotaSlots] // nil until the rule is first described
+}
+
+type quotaSlots [256]atomic.Pointer[quota]
 
 type quota struct {
 	remaining int
@@ -124,7 +128,12 @@ type quota struct {
 }
 
 func (c *quotaCache) text(name string, remaining int, seconds int64) string {
-	slot := &c[(uint64(remaining)+uint64(seconds)*67)%uint64(len(c))]
+	slots := c.slots.Load()
+	if slots == nil {
+		slots = new(quotaSlots)
+		c.slots.Store(slots)
+	}
+	slot := &slots[(uint64(remaining)+uint64(seconds)*67)%uint64(len(slots))]
 	q := slot.Load()
 	if q == nil || q.remaining != remaining || q.seconds != seconds {
 		var buf [128]byte

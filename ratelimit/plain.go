@@ -11,42 +11,38 @@ import (
 	"github.com/scupper-go/scupper/store"
 )
 
-// plainRule returns the limiter's rule if it is of the commonest kind: one rule,
-// in memory, that takes one token from every request. Its store then counts the
-// admissions, under a lock that they take anyway.
-func (l *Limiter) plainRule() *rule {
-	if len(l.rules) != 1 || len(l.everywhere) != 1 || l.config.Store != nil {
-		return nil
-	}
-	r := l.everywhere[0]
-	if r.When != nil || r.LimitFor != nil || r.Cost != nil || r.ChargeIf != nil || r.Global || r.Shadow || r.Reserve > 0 {
-		return nil
-	}
-	return r
+// isPlain reports whether a rule is of the commonest kind, which takes one token from every request.
+func (r *rule) isPlain() bool {
+	return r.When == nil && r.LimitFor == nil && r.Cost == nil && r.ChargeIf == nil && !r.Global && !r.Shadow && r.Reserve == 0
 }
 
-// admitPlain admits a request under a plain rule without filling the tab that several
-// rules or a Store need, which saves a fifth of the time. If it reports false it has
-// added the rule to d, and the request takes the general path.
-func (l *Limiter) admitPlain(d *decision, w http.ResponseWriter, r *http.Request) bool {
-	it := item{rule: l.plain, plan: l.plain.own.Load(), key: d.known.Get(cmp.Or(l.plain.key, guard.Peer), r)}
-	d.name(it.rule, it.key)
-	if it.plan.special != 0 || d.source == client.Unknown || l.base.Shadow() || l.blocks.until.Load() != nil && l.blocks.left(it.key) > 0 {
-		d.add(it.rule, it.plan, it.key, 1)
-		return false
+// servePlain serves a request that has one plain rule, in memory. It does without the tabs that
+// several rules or a Store need, which saves a fifth of the time.
+func (h *handler) servePlain(d *decision, rule *rule, w http.ResponseWriter, r *http.Request) {
+	it := item{rule: rule, plan: rule.own.Load(), key: d.known.Get(cmp.Or(rule.key, guard.Peer), r)}
+	d.name(rule, it.key)
+	if it.plan.special != 0 || d.source == client.Unknown || h.base.Shadow() || h.blocks.until.Load() != nil && h.blocks.left(it.key) > 0 {
+		d.add(rule, it.plan, it.key, 1)
+		h.respond(d, w, r)
+		return
 	}
 	var (
-		charge [1]store.Charge
+		charge = [1]store.Charge{{Name: it.plan.bucket, Key: it.key, Count: it.plan.Count, Per: it.plan.Per, Burst: it.plan.Burst, Cost: 1}}
 		result [1]store.Result
 	)
-	it.fill(&charge[0], 1, scupper.PriorityNormal)
-	if ok, _ := l.local.Charge(context.Background(), charge[:], result[:]); !ok {
-		t := &d.enforced
-		t.items, t.charges, t.results = append(t.items, it), append(t.charges, charge[0]), append(t.results, result[0])
-		t.refuse(it, scupper.ReasonRateLimited, result[0].Wait)
-		return false
+	admitted, _ := h.local.Charge(context.Background(), charge[:], result[:]) // fails only on a bad limit
+	h.config.Headers.describe(w, &d.values, &it, &result[0])
+	if !admitted {
+		refusal := refusal{scupper.ReasonRateLimited, it, result[0].Wait}
+		h.reportRefusal(d, scupper.EventRefused, &refusal, w, r)
+		d.releaseUnused()
+		rej := h.rejection(&refusal)
+		h.base.Refuse(w, r, &rej)
+		return
 	}
-	it.rule.admissions.Add(d.stripe, it.key)
-	l.config.Headers.describe(w, &d.values, &it, &result[0])
-	return true
+	h.counts.Add(d.stripe, scupper.EventAdmitted)
+	rule.admissions.Add(d.stripe, it.key)
+	ctx := h.introduce(d, w, r)
+	d.releaseUnused()
+	h.keeper.serve(ctx, w, r)
 }

@@ -21,24 +21,30 @@ func (l *Limiter) conclude(d *decision, shadow bool, w http.ResponseWriter, r *h
 	case len(t.items) == 0:
 		t = &d.shadowed
 	}
-	if l.plain == nil || d.queued || t.paidTo != l.buckets { // see plainRule
-		l.counts.Add(d.stripe, kind)
-	}
-	if l.base.Observed() {
-		l.emit(d, kind, t, w, r)
+	if kind == scupper.EventAdmitted {
+		l.reportAdmission(d, t)
+	} else {
+		l.reportRefusal(d, kind, &t.refusal, w, r)
 	}
 	return kind == scupper.EventRefused
 }
 
-// emit names the rule that refused, or else the one with the fewest tokens left.
-func (l *Limiter) emit(d *decision, kind scupper.EventKind, t *tab, w http.ResponseWriter, r *http.Request) {
-	if kind == scupper.EventAdmitted {
-		if len(t.items) == 0 {
-			l.base.Admissions.Add(d.stripe, "")
-		} else {
-			it := &t.items[t.tightest()]
-			it.rule.admissions.Add(d.stripe, it.key)
-		}
+// reportAdmission names the rule with the fewest tokens left.
+func (l *Limiter) reportAdmission(d *decision, t *tab) {
+	l.counts.Add(d.stripe, scupper.EventAdmitted)
+	switch {
+	case !l.base.Observed():
+	case len(t.items) == 0:
+		l.base.Admissions.Add(d.stripe, "")
+	default:
+		it := &t.items[t.tightest()]
+		it.rule.admissions.Add(d.stripe, it.key)
+	}
+}
+
+func (l *Limiter) reportRefusal(d *decision, kind scupper.EventKind, t *refusal, w http.ResponseWriter, r *http.Request) {
+	l.counts.Add(d.stripe, kind)
+	if !l.base.Observed() {
 		return
 	}
 	event := scupper.Event{Kind: kind, Reason: t.reason, Key: t.refuser.key, Duration: t.retryAfter}
@@ -64,7 +70,7 @@ func (t *tab) tightest() (index int) {
 	return index
 }
 
-func (l *Limiter) rejection(t *tab) scupper.Rejection {
+func (l *Limiter) rejection(t *refusal) scupper.Rejection {
 	rej := scupper.Rejection{Guard: l.base.Name, Reason: t.reason, Status: t.reason.Status(), RetryAfter: t.retryAfter}
 	if t.refuser.rule != nil {
 		rej.Rule = t.refuser.rule.Name

@@ -7,21 +7,20 @@ import (
 	"github.com/scupper-go/scupper/internal/memo"
 )
 
-// addRequest applies to d every rule that r falls under.
-func (l *Limiter) addRequest(d *decision, r *http.Request, defaultKey *memo.Func) {
-	for _, rule := range l.everywhere {
+// rulesFor returns the rules of r's route. It also returns the route, if it had to work that out.
+func (l *Limiter) rulesFor(set *ruleSet, known memo.View, r *http.Request) (_ *selection, route string) {
+	set.audit.CheckOnce()
+	if set.byRoute.Empty() {
+		return set.byRoute.Unlisted(), ""
+	}
+	route = known.Get(l.route, r)
+	return set.byRoute.Find(route, r.Method), route
+}
+
+// addRequest applies to d each of the rules that r falls under.
+func (l *Limiter) addRequest(d *decision, rules []*rule, r *http.Request, defaultKey *memo.Func) {
+	for _, rule := range rules {
 		l.apply(d, rule, r, defaultKey)
-	}
-	if len(l.routed) == 0 {
-		return
-	}
-	l.audit.CheckOnce()
-	var last *rule // a rule may list the route twice
-	for _, entry := range l.routed.Find(l.routeOf(d, r)) {
-		if entry.Matches(r.Method) && entry.Value != last {
-			last = entry.Value
-			l.apply(d, last, r, defaultKey)
-		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package ratelimit
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"sync/atomic"
@@ -21,13 +22,51 @@ type rule struct {
 	key        *memo.Func // nil without a Key
 	admissions guard.Admissions
 
-	bucket string        // the name in the store of its own limit's buckets
 	blocks *blocks       // the limiter's
 	source client.Source // of its keys as names for clients; Unknown if they are not
 
-	own    atomic.Pointer[plan]
+	own atomic.Pointer[plan]
+	*ruleState
+}
+
+// ruleState is what a rule hands on to the one of its name that replaces it.
+type ruleState struct {
+	bucket string        // the name in the store of its own limit's buckets
+	refill time.Duration // of the other limits that share those buckets
+
 	others atomic.Pointer[map[Limit]*plan]
 	quotas quotaCache
+}
+
+// newRule returns a rule that takes over from old, which may be nil. The limiter must be locked.
+func (l *Limiter) newRule(config Rule, old *rule) *rule {
+	r := &rule{Rule: config, key: memo.NewFunc(config.Key), blocks: &l.blocks, admissions: l.base.AdmissionsOf(config.Name)}
+	switch {
+	case r.Global || r.ChargeIf != nil:
+	case r.Key != nil:
+		r.source = client.Configured
+	default:
+		r.source = client.Peer
+	}
+	// Replicas must agree on the names in a Store, whichever rules each started with.
+	if old != nil && (l.config.Store == nil || old.refill == r.Limit.refillTime()) {
+		r.ruleState = old.ruleState
+	} else {
+		r.ruleState = &ruleState{bucket: l.bucketName(r.Name), refill: r.Limit.refillTime()}
+		r.others.Store(new(map[Limit]*plan{}))
+	}
+	r.own.Store(r.newPlan(cmp.Or(l.overrides[r.Name], r.Limit)))
+	return r
+}
+
+// bucketName returns the name of a rule's buckets. In a private store one rule can do without,
+// which spares its requests a hash. The limiter must be locked.
+func (l *Limiter) bucketName(rule string) string {
+	l.firstRule = cmp.Or(l.firstRule, rule)
+	if l.config.Store == nil && rule == l.firstRule {
+		return ""
+	}
+	return l.base.Name + ":" + rule
 }
 
 // plan is a valid limit with its texts made in advance.
@@ -64,7 +103,7 @@ func (r *rule) planFor(limit Limit) *plan {
 	// other, a key could run up a debt under the slow one and have the quick one
 	// drain it.
 	p := r.newPlan(limit)
-	if refill := limit.refillTime(); refill != r.Limit.refillTime() {
+	if refill := limit.refillTime(); refill != r.refill {
 		p.bucket += ":" + refill.String()
 	}
 	if len(*known) < maxPlans {

@@ -35,7 +35,7 @@ func (l *Limiter) roundTrip(next http.RoundTripper, r *http.Request) (*http.Resp
 		return guard.Unsent(r, err)
 	}
 	if l.conclude(d, shadow, nil, r) {
-		rej := l.rejection(&d.enforced)
+		rej := l.rejection(&d.enforced.refusal)
 		rej.Status = http.StatusServiceUnavailable // it is not our own client who asked too often
 		return guard.Unsent(r, &rej)
 	}

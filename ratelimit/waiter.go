@@ -21,7 +21,8 @@ type waiter struct {
 	*Limiter
 	d      *decision
 	r      *http.Request
-	shadow bool // decide, but never wait
+	rules  []*rule // those of the call's route when it began
+	shadow bool    // decide, but never wait
 	giveUp time.Time
 	client string
 
@@ -32,6 +33,8 @@ type waiter struct {
 
 func (l *Limiter) newWaiter(d *decision, r *http.Request, shadow bool) waiter {
 	w := waiter{Limiter: l, d: d, r: r, shadow: shadow, client: guard.Caller(r), giveUp: time.Now().Add(l.config.MaxWait)}
+	selected, _ := l.rulesFor(l.rules.Load(), d.known, r)
+	w.rules = selected.rules
 	if deadline, ok := guard.Deadline(r.Context()); ok && deadline.Before(w.giveUp) {
 		w.giveUp = deadline
 	}
@@ -47,7 +50,7 @@ func (w *waiter) callee() callee { return calleeOf(w.r, &w.d.enforced, w.client)
 func (w *waiter) await() error {
 	ctx := w.r.Context()
 	for ; ctx.Err() == nil; w.d.reset() {
-		w.addRequest(w.d, w.r, hostKey)
+		w.addRequest(w.d, w.rules, w.r, hostKey)
 		w.d.queued = true
 		switch pause := w.pauses.left(w); {
 		case pause > 0 && pause > w.patience():

@@ -1,14 +1,12 @@
 package shed
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"net/http"
-	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/scupper-go/scupper"
@@ -16,7 +14,6 @@ import (
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/internal/record"
-	"github.com/scupper-go/scupper/internal/route"
 	"github.com/scupper-go/scupper/internal/stripe"
 	"github.com/scupper-go/scupper/keyfunc"
 )
@@ -58,8 +55,7 @@ type Deadlines struct {
 	base    *guard.Base
 	config  DeadlinesConfig
 	route   *memo.Func
-	budgets route.Index[time.Duration]
-	audit   route.Audit
+	budgets atomic.Pointer[budgets]
 	counts  guard.Counts
 }
 
@@ -69,34 +65,23 @@ func NewDeadlines(config DeadlinesConfig) (*Deadlines, error) {
 	if err != nil {
 		return nil, fmt.Errorf("shed: Deadlines%w", err)
 	}
-	d := &Deadlines{base: base, config: config, route: memo.NewFunc(config.Route), budgets: route.Index[time.Duration]{}}
-	d.audit.Guard, d.audit.Router = base.Name, config.Route
-	if err := checkBudget(config.Default); err != nil && config.Default != 0 {
-		return nil, fmt.Errorf("shed: DeadlinesConfig.Default %w", err)
+	d := &Deadlines{base: base, config: config, route: memo.NewFunc(config.Route)}
+	routes := make(map[string]Budget, len(config.Routes))
+	for pattern, timeout := range config.Routes {
+		routes[pattern] = Budget{Timeout: timeout}
 	}
-	if len(config.Routes) > 0 && config.Route == nil {
-		return nil, errors.New("shed: DeadlinesConfig.Routes needs Route, such as keyfunc.Route(mux)")
+	first, err := d.newBudgets("DeadlinesConfig.", Budget{Timeout: config.Default}, routes)
+	if err != nil {
+		return nil, err
 	}
-	for _, pattern := range slices.Sorted(maps.Keys(config.Routes)) {
-		if err := errors.Join(checkBudget(config.Routes[pattern]), d.budgets.Add(pattern, config.Routes[pattern])); err != nil {
-			return nil, fmt.Errorf("shed: DeadlinesConfig.Routes[%q] %w", pattern, err)
-		}
-		d.audit.Add("shed: DeadlinesConfig.Routes", pattern)
-	}
+	d.budgets.Store(first)
 	return d, nil
-}
-
-func checkBudget(budget time.Duration) error {
-	if budget < time.Millisecond && budget != NoDeadline {
-		return fmt.Errorf("is %v, must be at least 1ms, or NoDeadline", budget)
-	}
-	return nil
 }
 
 // CheckRoutes returns an error that names the nearest route, for each pattern in Routes that
 // the router lacks. Call it once the routes are in. The first request makes the same check,
 // and logs the error.
-func (d *Deadlines) CheckRoutes() error { return d.audit.Check() }
+func (d *Deadlines) CheckRoutes() error { return d.budgets.Load().audit.Check() }
 
 // SetShadow switches shadow mode.
 func (d *Deadlines) SetShadow(on bool) { d.base.SetShadow(on) }
@@ -115,7 +100,7 @@ type DeadlinesStats struct {
 
 // Stats returns the guard's current figures.
 func (d *Deadlines) Stats() DeadlinesStats {
-	stats := DeadlinesStats{Name: d.base.Name, Shadow: d.base.Shadow(), RouteError: d.audit.Problem()}
+	stats := DeadlinesStats{Name: d.base.Name, Shadow: d.base.Shadow(), RouteError: d.budgets.Load().audit.Problem()}
 	_, stats.Refused, stats.ShadowRefused = d.counts.Totals()
 	return stats
 }
@@ -128,7 +113,8 @@ func (d *Deadlines) Handler(next http.Handler) http.Handler {
 	return stage.Handler(func(w http.ResponseWriter, r *http.Request) {
 		w, rec, loan := record.Borrow(w)
 		known := stage.Open(rec.Memo())
-		budget, toRespond := d.budget(known, rec, r), NoDeadline
+		given := d.budget(known, rec, r)
+		budget, toRespond, shadow := given.Timeout, NoDeadline, given.Shadow || d.base.Shadow()
 		if d.config.Incoming {
 			budget, toRespond = shortenByHeaders(budget, r.Header), timeoutIn(r.Header, envoyExpected)
 		}
@@ -136,17 +122,20 @@ func (d *Deadlines) Handler(next http.Handler) http.Handler {
 		switch {
 		case budget == NoDeadline && toRespond == NoDeadline, d.base.Exempts(known, r):
 			guard.ServeWith(d.introduce(r.Context(), w, r), next, w, r)
-		case budget == 0 && d.refuses(d.base.Shadow(), d.routeOf(known, w, r)):
+		case budget == 0 && d.refuses(shadow, d.routeOf(known, w, r)):
 			d.base.Refuse(w, r, d.rejection())
 		default:
-			d.serve(known, allowance{arrived, budget, toRespond}, next, w, r)
+			d.serve(known, allowance{arrived, budget, toRespond, shadow}, next, w, r)
 		}
 		loan.Return()
 	})
 }
 
 // allowance is the time that a request has for its whole response, and to start it. Either may be NoDeadline.
-type allowance struct{ from, budget, toRespond time.Duration }
+type allowance struct {
+	from, budget, toRespond time.Duration
+	shadow                  bool // it is not enforced
+}
 
 func (d *Deadlines) serve(known memo.View, a allowance, next http.Handler, w http.ResponseWriter, r *http.Request) {
 	ctx, rec := r.Context(), scupper.RecordOf(w)
@@ -160,8 +149,8 @@ func (d *Deadlines) serve(known memo.View, a allowance, next http.Handler, w htt
 		ctx, cancel = withTimeoutUntilResponse(ctx, a.toRespond, rec)
 		defer cancel()
 	}
-	inner, shadow := ctx, d.base.Shadow()
-	if shadow {
+	inner := ctx
+	if a.shadow {
 		inner = r.Context()
 	}
 	if labelled := d.introduce(inner, w, r); labelled != nil {
@@ -172,7 +161,7 @@ func (d *Deadlines) serve(known memo.View, a allowance, next http.Handler, w htt
 		return
 	}
 	guard.Facts(rec).Late = true
-	if rec.Status() == 0 && !shadow {
+	if rec.Status() == 0 && !a.shadow {
 		scupper.WriteError(w, r, context.DeadlineExceeded)
 	}
 }
@@ -189,27 +178,15 @@ func (d *Deadlines) introduce(ctx context.Context, w http.ResponseWriter, r *htt
 	return d.base.Introduce(ctx, w, r, "", client.Peer, rand.Uint32())
 }
 
-func (d *Deadlines) budget(known memo.View, rec *record.Record, r *http.Request) time.Duration {
-	budget := d.config.Default
-	if len(d.budgets) > 0 {
-		d.audit.CheckOnce()
-		pattern := known.Get(d.route, r)
-		rec.NoteRoute(pattern)
-		named := false // GET's budget is HEAD's too, before one for any method
-		for _, entry := range d.budgets.Find(pattern) {
-			if entry.Method == cmp.Or(r.Method, http.MethodGet) {
-				budget = entry.Value
-				break
-			}
-			if !named && entry.Matches(r.Method) {
-				budget, named = entry.Value, entry.Method != ""
-			}
-		}
+func (d *Deadlines) budget(known memo.View, rec *record.Record, r *http.Request) Budget {
+	b := d.budgets.Load()
+	b.audit.CheckOnce()
+	if b.byRoute.Empty() {
+		return b.byRoute.Unlisted()
 	}
-	if budget == 0 {
-		budget = NoDeadline
-	}
-	return budget
+	pattern := known.Get(d.route, r)
+	rec.NoteRoute(pattern)
+	return b.byRoute.Find(pattern, r.Method)
 }
 
 // Transport tells the servers called through next how much of each call's deadline

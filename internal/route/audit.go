@@ -56,3 +56,11 @@ func (a *Audit) Problem() string {
 	text, _ := a.problem.Load().(string)
 	return text
 }
+
+// Follow makes the first request's check now if the audit that a replaces has made its own, so
+// that no request waits for it after a change of settings.
+func (a *Audit) Follow(old *Audit) {
+	if old.begun.Load() {
+		a.CheckOnce()
+	}
+}
