@@ -9,6 +9,7 @@ import (
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/stripe"
 )
 
 // Permit is a place in a bulkhead.
@@ -18,6 +19,7 @@ type Permit struct{ held *holding }
 type holding struct {
 	bulkhead *Bulkhead
 	claim    *claim // nil if it was taken with a pass
+	stripe   uint32 // of the pass
 	released atomic.Bool
 }
 
@@ -26,7 +28,7 @@ func (p Permit) Release() {
 	switch h := p.held; {
 	case h == nil || h.released.Swap(true):
 	case h.claim == nil:
-		h.bulkhead.leave()
+		h.bulkhead.leave(h.stripe)
 	default:
 		h.bulkhead.release(h.claim)
 	}
@@ -42,10 +44,11 @@ func (b *Bulkhead) Acquire(ctx context.Context, key string) (Permit, error) {
 	if ctx.Err() != nil && !b.base.Shadow() {
 		return Permit{}, context.Cause(ctx)
 	}
-	if b.enter(key) {
-		return Permit{&holding{bulkhead: b}}, nil
+	at := stripe.Local()
+	if b.enter(key, at) {
+		return Permit{&holding{bulkhead: b, stripe: at}}, nil
 	}
-	return b.permit(ctx, &claim{key: key, client: client.From(ctx)}, nil)
+	return b.permit(ctx, &claim{key: key, client: client.From(ctx), stripe: at}, nil)
 }
 
 // Do runs work in a place, which it takes as [Bulkhead.Acquire] does, and returns work's error. Work's
@@ -68,17 +71,17 @@ func (b *Bulkhead) Do(ctx context.Context, key string, work func(context.Context
 	return work(ctx)
 }
 
-// enter takes a place with a pass, if it can, and then leave must be called.
-func (b *Bulkhead) enter(key string) bool {
-	if !b.places.enter() {
+// enter takes a place with a pass, if it can, and then leave must be called with the same stripe.
+func (b *Bulkhead) enter(key string, at uint32) bool {
+	if !b.places.lane(at).enter() {
 		return false
 	}
-	b.base.Admitted(key)
+	b.base.Admissions.Add(at, key)
 	return true
 }
 
-func (b *Bulkhead) leave() {
-	b.places.add(-1)
+func (b *Bulkhead) leave(at uint32) {
+	b.places.lane(at).leave()
 	if b.queue.occupied.Load() {
 		b.mu.Lock()
 		b.queue.admit(&b.places, time.Now())
@@ -127,7 +130,7 @@ func (b *Bulkhead) acquire(ctx context.Context, c *claim, w http.ResponseWriter,
 	b.mu.Unlock()
 
 	if c.held {
-		b.base.Admitted(c.key)
+		b.base.Admissions.Add(c.stripe, c.key)
 	} else {
 		b.report(scupper.Event{Kind: kind, Key: c.key, Reason: c.reason, Rule: c.rule}, w, r)
 	}
@@ -159,7 +162,7 @@ func (b *Bulkhead) take(c *claim, shadow bool, now time.Time) {
 	if c.held {
 		p.start(&c.account)
 		if !p.keyed {
-			p.count(now)
+			p.count(p.lane(c.stripe), now)
 		}
 		return
 	}

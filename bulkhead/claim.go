@@ -10,6 +10,7 @@ import (
 type claim struct {
 	key, client, host string
 	keyIsClient       bool // the client then counts only inside the key's compartment
+	stripe            uint32
 	account
 
 	held      bool

@@ -11,6 +11,7 @@ import (
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/internal/record"
+	"github.com/scupper-go/scupper/internal/stripe"
 	"github.com/scupper-go/scupper/keyfunc"
 )
 
@@ -25,7 +26,8 @@ func (b *Bulkhead) Handler(next http.Handler) http.Handler {
 	}
 	stage := memo.Before(next)
 	return stage.Handler(func(w http.ResponseWriter, r *http.Request) {
-		known := stage.Open(record.Of(w).Memo())
+		rec := record.Of(w)
+		known := stage.Open(rec.Memo())
 		if b.base.Exempts(known, r) {
 			next.ServeHTTP(w, r)
 			return
@@ -34,19 +36,28 @@ func (b *Bulkhead) Handler(next http.Handler) http.Handler {
 		if keyOf != nil {
 			key = known.Get(keyOf, r)
 		}
-		if !b.enter(key) {
-			b.serve(key, source, next, w, r)
+		at := stripeOf(rec)
+		if !b.enter(key, at) {
+			b.serve(key, source, at, next, w, r)
 			return
 		}
-		defer b.leave()
+		defer b.leave(at)
 		const noTrial = 1 // the requests without a pass are enough to find out whether labels are read
 		guard.ServeWith(b.base.Introduce(r.Context(), w, r, key, source, noTrial), next, w, r)
 	})
 }
 
+// stripeOf returns the stripe of a request, whose record may be nil.
+func stripeOf(rec *record.Record) uint32 {
+	if rec == nil {
+		return stripe.Local()
+	}
+	return rec.Facts().Stripe
+}
+
 // serve decides on a request that has no pass, and answers it.
-func (b *Bulkhead) serve(key string, source client.Source, next http.Handler, w http.ResponseWriter, r *http.Request) {
-	c := claim{key: key, client: guard.Client(w, r), keyIsClient: source == client.Configured && key != "" && key != keyfunc.Ambiguous}
+func (b *Bulkhead) serve(key string, source client.Source, at uint32, next http.Handler, w http.ResponseWriter, r *http.Request) {
+	c := claim{key: key, stripe: at, client: guard.Client(w, r), keyIsClient: source == client.Configured && key != "" && key != keyfunc.Ambiguous}
 	switch {
 	case b.acquire(r.Context(), &c, w, r):
 		defer b.release(&c)

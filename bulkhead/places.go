@@ -141,7 +141,7 @@ func (p *places) crowded(a *account) bool {
 }
 
 func (p *places) start(a *account) {
-	p.add(1)
+	p.hold()
 	p.addInside(a.compartment, 1)
 	p.serial++
 	for way, party := range a.each {
@@ -154,7 +154,7 @@ func (p *places) start(a *account) {
 }
 
 func (p *places) finish(a *account, recalled bool, now time.Time) {
-	p.add(-1)
+	p.held--
 	p.addInside(a.compartment, -1)
 	for _, party := range a.each {
 		party.finish(recalled, now)

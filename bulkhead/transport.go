@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/stripe"
 )
 
 // Transport caps the calls in progress through next, or through [http.DefaultTransport] if next is
@@ -24,10 +25,11 @@ func (b *Bulkhead) Transport(next http.RoundTripper) http.RoundTripper {
 		if keyOf != nil {
 			key = keyOf(r)
 		}
-		if b.enter(key) {
-			return send(next, r, Permit{&holding{bulkhead: b}}.Release)
+		at := stripe.Local()
+		if b.enter(key, at) {
+			return send(next, r, Permit{&holding{bulkhead: b, stripe: at}}.Release)
 		}
-		c := &claim{key: key, client: guard.Caller(r), host: guard.Host(r)}
+		c := &claim{key: key, client: guard.Caller(r), host: guard.Host(r), stripe: at}
 		permit, err := b.permit(r.Context(), c, r)
 		switch {
 		case err != nil:
