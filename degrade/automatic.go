@@ -4,6 +4,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/scupper-go/scupper/internal/record"
+	"github.com/scupper-go/scupper/internal/stripe"
 )
 
 // readInterval is how often Signals and Source are read.
@@ -14,18 +17,28 @@ type automatic struct {
 	enabled  bool
 	gauges   []*gauge
 	level    atomic.Uint32
-	requests atomic.Int64
 	nextRead atomic.Int64
 
 	reading  sync.Mutex // nobody waits for it
 	lastRead time.Duration
 	climber  climber
+
+	_        [64]byte // keeps the counter off the cache line that every request reads
+	requests stripe.Counter
 }
 
-func (l *Ladder) countRequest() {
+func (l *Ladder) countRequest(rec *record.Record) {
 	if l.automatic.enabled {
-		l.automatic.requests.Add(1)
+		l.automatic.requests.At(stripeOf(rec)).Add(1)
 	}
+}
+
+// stripeOf returns the stripe of a request, whose record may be nil.
+func stripeOf(rec *record.Record) uint32 {
+	if rec == nil {
+		return stripe.Local()
+	}
+	return rec.Facts().Stripe
 }
 
 func (l *Ladder) readAutomatic(now time.Duration) {
@@ -46,7 +59,7 @@ func (l *Ladder) readAutomatic(now time.Duration) {
 		isBad, hasLasted := g.read(now, a.climber.changed)
 		bad, lasted = bad || isBad, lasted || hasLasted
 	}
-	a.climber.step(now, now-a.lastRead, a.requests.Swap(0), bad, lasted)
+	a.climber.step(now, now-a.lastRead, a.requests.Take(), bad, lasted)
 	a.lastRead = now
 	level := a.climber.level
 	if l.config.Source != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper/internal/record"
+	"github.com/scupper-go/scupper/internal/stripe"
 )
 
 // exchange is a visit to a handler. It intercepts the response, to copy one that is to be kept and to
@@ -17,6 +18,7 @@ type exchange struct {
 	facts  *record.Facts
 	outer  *exchange // of the same ladder, further out
 	before []field   // the headers that were set further out
+	stripe uint32    // of the core that made it
 
 	status  int
 	copier  *copier
@@ -31,7 +33,7 @@ type exchange struct {
 	returned bool
 }
 
-var exchanges = sync.Pool{New: func() any { return new(exchange) }}
+var exchanges = sync.Pool{New: func() any { return &exchange{stripe: stripe.Local()} }}
 
 // exchangeOf returns the exchange nearest to w, if that is this ladder's.
 func (l *Ladder) exchangeOf(w http.ResponseWriter) *exchange {
@@ -44,6 +46,9 @@ func (l *Ladder) exchangeOf(w http.ResponseWriter) *exchange {
 // wrap returns the writer to give to the handler.
 func (x *exchange) wrap() (w http.ResponseWriter) {
 	w, x.facts = x.layer.Wrap(x.writer, x)
+	if record.Of(x.writer) == nil { // the facts are the layer's own
+		x.facts.Stripe = x.stripe
+	}
 	h := x.writer.Header()
 	if !isRead(x.request.Method) {
 		h = nil
@@ -167,11 +172,11 @@ func (x *exchange) recycle() {
 	if x.facts != nil && x.facts.Stream() { // a stream's goroutines may outlive the handler
 		return
 	}
-	before := x.before
+	before, at := x.before, x.stripe
 	for i := range before {
 		before[i].values = nil
 	}
 	*x = exchange{}
-	x.before = before
+	x.before, x.stripe = before, at
 	exchanges.Put(x)
 }

@@ -3,6 +3,8 @@ package degrade
 import (
 	"sync/atomic"
 	"time"
+
+	"github.com/scupper-go/scupper/internal/stripe"
 )
 
 const (
@@ -32,9 +34,11 @@ const (
 // gauge is a Signal at work.
 type gauge struct {
 	Signal
-	samples  atomic.Uint32
-	troubled atomic.Bool                                 // there is a bad sample in the window
-	current  [groups + 1]struct{ all, bad atomic.Int32 } // since the last reading
+	troubled atomic.Bool                             // there is a bad sample in the window
+	current  [groups]struct{ all, bad atomic.Int32 } // since the last reading
+
+	samples stripe.Counter // those that came while none was bad
+	calm    stripe.Counter // the unnamed ones since the last reading
 
 	readings [readingsKept]tallies
 	next     int
@@ -46,7 +50,7 @@ type tally struct{ all, bad int32 }
 // tallies is the samples of each group of clients.
 type tallies [groups + 1]tally
 
-func (g *gauge) add(s sample, client func() tag) {
+func (g *gauge) add(s sample, at uint32, client func() tag) {
 	if g.bad != nil || g.timed && s.latency < 0 {
 		return
 	}
@@ -55,14 +59,17 @@ func (g *gauge) add(s sample, client func() tag) {
 		return
 	}
 	bad := slow || !g.timed && s.failed
-	group := &g.current[unnamed]
-	if bad || g.troubled.Load() || g.samples.Add(1)%calmNaming == 0 {
-		group = &g.current[client()%groups]
+	if !bad && !g.troubled.Load() && g.samples.At(at).Add(1)%calmNaming != 0 {
+		g.calm.At(at).Add(1)
+		return
 	}
+	group := &g.current[client()%groups]
 	group.all.Add(1)
 	if bad {
 		group.bad.Add(1)
-		g.troubled.Store(true)
+		if !g.troubled.Load() {
+			g.troubled.Store(true)
+		}
 	}
 }
 
@@ -90,6 +97,7 @@ func (g *gauge) advance() (window tallies) {
 	for i := range g.current {
 		g.readings[g.next][i] = tally{g.current[i].all.Swap(0), g.current[i].bad.Swap(0)}
 	}
+	g.readings[g.next][unnamed] = tally{all: int32(g.calm.Take())}
 	g.next = (g.next + 1) % readingsKept
 	for reading := range g.readings {
 		for i, t := range &g.readings[reading] {

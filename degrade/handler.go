@@ -17,23 +17,29 @@ import (
 // context, and at [LevelReadOnly] refuses writes. It keeps responses that say they are
 // public, and feeds the signals. It can go outside authentication.
 func (l *Ladder) Handler(next http.Handler) http.Handler {
-	degraded := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { l.public.serveHTTP(next, w, r, LevelStale, nil) })
+	degraded := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		l.public.serveHTTP(next, w, r, LevelStale, nil, timing{})
+	})
 	stage := memo.Before(next)
 	return stage.Handler(func(w http.ResponseWriter, r *http.Request) {
-		if l.base.SkipsAt(stage, w, r) {
+		rec := record.Of(w)
+		known := stage.Open(rec.Memo())
+		if l.base.Exempts(known, r) {
 			next.ServeHTTP(w, r)
 			return
 		}
-		l.countRequest()
-		level := l.chosen()
+		l.countRequest(rec)
+		arrived := l.arrival(known)
+		level := l.chosenAt(arrived)
 		if level == LevelReadOnly && l.refusesWrite(w, r) {
 			return
 		}
 		if level > LevelNormal && !l.base.Shadow() {
+			known.Delayed() // it may wait for another request's response
 			guard.ServeWith(context.WithValue(r.Context(), levelKey{}, level), degraded, w, r)
 			return
 		}
-		l.public.serveHTTP(next, w, r, LevelNormal, nil)
+		l.public.serveHTTP(next, w, r, LevelNormal, nil, timing{known, arrived})
 	})
 }
 
@@ -51,17 +57,17 @@ func (c *Cache) Handler(next http.Handler) http.Handler {
 			outer.delegated = true
 			outer.land()
 		} else {
-			c.ladder.countRequest()
+			c.ladder.countRequest(record.Of(w))
 		}
 		if c.perUser {
 			record.Of(w).Facts().Personal = true
 			c.ladder.withhold(outer, r, tagPersonal)
 		}
-		c.serveHTTP(next, w, r, c.ladder.Level(), outer)
+		c.serveHTTP(next, w, r, c.ladder.Level(), outer, timing{})
 	})
 }
 
-func (c *Cache) serveHTTP(next http.Handler, w http.ResponseWriter, r *http.Request, level Level, outer *exchange) {
+func (c *Cache) serveHTTP(next http.Handler, w http.ResponseWriter, r *http.Request, level Level, outer *exchange, t timing) {
 	l, x := c.ladder, exchanges.Get().(*exchange)
 	defer x.recycle()
 	x.begin(c, w, r)
@@ -77,7 +83,10 @@ func (c *Cache) serveHTTP(next http.Handler, w http.ResponseWriter, r *http.Requ
 	}
 	w = x.wrap()
 	if c == l.public && len(l.automatic.gauges) > 0 {
-		defer x.measure(l.now())
+		if t.began == 0 {
+			t.began = l.now()
+		}
+		defer x.measure(t)
 	}
 	next.ServeHTTP(w, r)
 	x.finish()
@@ -107,7 +116,7 @@ func (l *Ladder) refusesWrite(w http.ResponseWriter, r *http.Request) bool {
 		rej.RetryAfter = min(rej.RetryAfter, max(time.Until(manual.Expires), 1))
 	}
 	kind := guard.Outcome(true, l.base.Shadow())
-	l.counts.Add(0, kind)
+	l.counts.Add(stripeOf(record.Of(w)), kind)
 	l.base.Emit(scupper.Event{Kind: kind, Reason: rej.Reason, Route: guard.Route(w, r), Duration: rej.RetryAfter})
 	if kind == scupper.EventRefused {
 		l.base.Refuse(w, r, &rej)

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/clock"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/store"
 )
 
@@ -16,7 +18,7 @@ import (
 type Ladder struct {
 	base   *guard.Base
 	config Config
-	start  time.Time
+	start  time.Duration // on the shared clock
 
 	switchName string
 	local      atomic.Pointer[store.Switch] // a level set by hand that is in no store
@@ -44,7 +46,7 @@ func New(config Config) (*Ladder, error) {
 		return nil, fmt.Errorf("degrade: Config.%w", err)
 	}
 	l := &Ladder{
-		base: base, config: config, start: time.Now().Add(-time.Hour), // so that no time is zero
+		base: base, config: config, start: clock.Now() - time.Hour, // so that no time is zero
 		switchName: "degrade:" + base.Name, hit: []string{`"` + base.Name + `"; hit`},
 	}
 	l.storage, l.public = newStorage(config.MaxBytes), &Cache{ladder: l}
@@ -56,7 +58,7 @@ func New(config Config) (*Ladder, error) {
 	return l, nil
 }
 
-func (l *Ladder) now() time.Duration { return time.Since(l.start) }
+func (l *Ladder) now() time.Duration { return clock.Now() - l.start }
 
 // SetShadow switches shadow mode.
 func (l *Ladder) SetShadow(on bool) { l.base.SetShadow(on) }
@@ -102,10 +104,21 @@ func (l *Ladder) Level() Level {
 }
 
 // chosen returns the level whatever the mode, and reports a change.
-func (l *Ladder) chosen() Level {
+func (l *Ladder) chosen() Level { return l.chosenAt(l.arrival(memo.View{})) }
+
+// arrival returns the time at which a request came, or zero if the ladder has no use for that.
+func (l *Ladder) arrival(known memo.View) time.Duration {
+	if !l.automatic.enabled {
+		return 0
+	}
+	return known.Arrived() - l.start
+}
+
+// chosenAt is chosen for a caller that has the time from arrival.
+func (l *Ladder) chosenAt(now time.Duration) Level {
 	level := LevelNormal
 	if l.automatic.enabled {
-		l.readAutomatic(l.now())
+		l.readAutomatic(now)
 		level = Level(l.automatic.level.Load())
 	}
 	if l.config.Store != nil || l.local.Load() != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/memo"
 )
 
 // sample is how one request went. Its latency is negative if that says nothing.
@@ -15,23 +16,29 @@ type sample struct {
 	failed, cancelled bool
 }
 
+// timing is where a request's latency comes from. The zero value reads the clock afresh.
+type timing struct {
+	known memo.View
+	began time.Duration
+}
+
 // measure feeds the signals with a request, if it reached the handler.
-func (x *exchange) measure(began time.Duration) {
-	s, ok := x.sample(began)
+func (x *exchange) measure(t timing) {
+	s, ok := x.sample(t.began, t.known.Ended()-x.ladder.start)
 	if !ok {
 		return
 	}
 	for _, g := range x.ladder.automatic.gauges {
-		g.add(s, x.client)
+		g.add(s, x.facts.Stripe, x.client)
 	}
 }
 
-func (x *exchange) sample(began time.Duration) (s sample, ok bool) {
+func (x *exchange) sample(began, ended time.Duration) (s sample, ok bool) {
 	if x.hidden == byLevel {
 		return s, false
 	}
 	s = sample{
-		latency:   x.ladder.now() - began,
+		latency:   ended - began,
 		failed:    x.status >= http.StatusInternalServerError || x.hidden == byError || !x.returned,
 		cancelled: x.request.Context().Err() == context.Canceled,
 	}
