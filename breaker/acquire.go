@@ -10,6 +10,7 @@ import (
 	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/header"
+	"github.com/scupper-go/scupper/internal/stripe"
 )
 
 // Permit is leave to make one call. Do not copy it.
@@ -25,7 +26,7 @@ func (b *Breaker) Acquire(ctx context.Context, key string) (permit Permit, err e
 		return Permit{}, context.Cause(ctx)
 	}
 	permit.call.caller.text = client.From(ctx)
-	if retryAfter := b.start(&permit.call, key, nil, nil); retryAfter > 0 {
+	if retryAfter := b.start(&permit.call, key, stripe.Local(), nil, nil); retryAfter > 0 {
 		return Permit{}, new(b.rejection(retryAfter))
 	}
 	permit.ctx = ctx
@@ -51,15 +52,19 @@ func (b *Breaker) Do(ctx context.Context, key string, f func(context.Context) er
 	return err
 }
 
-// start begins a call, or returns the Retry-After of its refusal. Without HTTP, w
-// and r are nil.
-func (b *Breaker) start(call *call, key string, w http.ResponseWriter, r *http.Request) time.Duration {
-	shadow := b.base.Shadow()
-	c := b.circuits.GetOr(key, b.add)
-	retryAfter := c.start(call, shadow)
+// start begins a call, or returns the Retry-After of its refusal. At is the caller's stripe.
+// Without HTTP, w and r are nil.
+func (b *Breaker) start(call *call, key string, at uint32, w http.ResponseWriter, r *http.Request) time.Duration {
+	c, shadow := b.circuits.GetOr(key, b.add), b.base.Shadow()
+	var retryAfter time.Duration
+	if !c.startInLane(call, at) {
+		retryAfter = c.start(call, at, shadow)
+	}
 	if retryAfter <= 0 {
-		b.base.Admitted(c.key)
-	} else if b.base.Observed() {
+		b.base.Admissions.Add(at, c.key)
+		return 0
+	}
+	if b.base.Observed() {
 		event := scupper.Event{Kind: guard.Outcome(true, shadow), Key: c.key, Reason: scupper.ReasonBreakerOpen, Duration: retryAfter}
 		if r != nil {
 			event.Route = guard.Route(w, r)

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/evict"
 	"github.com/scupper-go/scupper/internal/guard"
 )
@@ -24,6 +25,8 @@ type Breaker struct {
 	mu      sync.RWMutex // held to add a circuit, so that these agree with the table
 	forced  State        // of new circuits
 	evicted guard.Tally  // the counts of those that have gone
+
+	refusals guard.Counts // those made without a circuit's lock
 }
 
 // New returns a breaker, or an error that names the bad field.
@@ -54,11 +57,16 @@ func (b *Breaker) add(key string) *circuit {
 func (b *Breaker) insert(key string) (c, gone *circuit) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	c, gone = b.circuits.Add(key, &circuit{policy: b.policy, breaker: b, key: key, forced: b.forced})
+	c = &circuit{policy: b.policy, breaker: b, key: key, forced: b.forced}
+	if c.forced == StateForcedOpen {
+		c.publish()
+	}
+	c, gone = b.circuits.Add(key, c)
 	if gone != nil {
-		gone.mu.Lock()
+		gone.lock()
 		defer gone.mu.Unlock()
 		gone.reset(StateClosed) // so that its calls cannot open it again
+		gone.unlockLanes()
 		b.evicted.Merge(gone.counts)
 	}
 	return c, gone
@@ -95,7 +103,7 @@ func (b *Breaker) set(key string, state State) {
 		circuits = append(circuits, b.circuits.GetOr(key, b.add))
 	}
 	for _, c := range circuits {
-		c.mu.Lock()
+		c.lock()
 		c.reset(state)
 		c.unlock()
 	}
@@ -115,7 +123,7 @@ func (b *Breaker) State(key string) State {
 }
 
 func (c *circuit) inspect() (state State, counts guard.Tally, heldClients int) {
-	c.mu.Lock()
+	c.lock()
 	defer c.unlock()
 	c.advance(c.now())
 	state, _ = c.state()
@@ -161,6 +169,8 @@ func (b *Breaker) Stats() Stats {
 			stats.NotClosed[c.key] = state
 		}
 	}
+	_, refused, shadowRefused := b.refusals.Totals()
+	totals.Merge(guard.Tally{scupper.EventRefused: refused, scupper.EventShadowRefused: shadowRefused})
 	stats.Admitted, stats.Refused, stats.ShadowRefused = totals.Totals()
 	return stats
 }

@@ -6,11 +6,13 @@ import (
 	"github.com/scupper-go/scupper/internal/guard"
 )
 
-// call is a call that a circuit is judging. It is guarded by the circuit's lock.
+// call is a call that a circuit is judging. It is guarded by the circuit's lock or, while its lane
+// is open, by the lane's.
 type call struct {
 	attempt
 	circuit *circuit      // nil if it is not being judged
 	gate    *gate         // nil unless it is a probe
+	lane    *lane         // nil unless it began in one
 	slot    int           // among its flights
 	took    time.Duration // until it was answered
 	counted tally         // what the history has of it already, as overdue or as a success so far
@@ -21,6 +23,9 @@ type call struct {
 func (call *call) flights() *flights {
 	if call.gate != nil {
 		return &call.gate.probes
+	}
+	if call.lane != nil {
+		return &call.lane.flights
 	}
 	return &call.circuit.flights
 }
@@ -46,13 +51,17 @@ const (
 )
 
 // start begins a call, or returns how long until one could be.
-func (c *circuit) start(call *call, shadow bool) (retryAfter time.Duration) {
-	c.mu.Lock()
+func (c *circuit) start(call *call, at uint32, shadow bool) (retryAfter time.Duration) {
+	if openFor := c.openFor(&call.caller); openFor > 0 {
+		c.breaker.refusals.Add(at, guard.Outcome(true, shadow))
+		return openFor
+	}
+	c.lock()
 	now := c.now()
-	c.lastUse = now
 	if now >= c.nextSweep || !c.quiet() {
 		c.advance(now)
 	}
+	c.noteStart(at, now)
 	c.serial++
 	call.serial, call.began = c.serial, now
 	if c.forced == StateForcedOpen {
@@ -73,10 +82,10 @@ func (c *circuit) start(call *call, shadow bool) (retryAfter time.Duration) {
 // ones are ignored.
 func (call *call) report(v verdict) {
 	c := call.circuit
-	if c == nil {
+	if c == nil || v <= headers && c.succeedInLane(call, v) {
 		return
 	}
-	c.mu.Lock()
+	c.lock()
 	now, stage := c.now(), call.stage
 	call.stage = ended
 	if stage == waiting {
@@ -105,7 +114,7 @@ func (c *circuit) answered(call *call, now time.Duration) {
 	case fl != nil && call.gate != nil:
 		fl.answered = true
 	case fl != nil:
-		c.flights.remove(call.slot)
+		call.flights().remove(call.slot)
 	case call.gate == nil && c.HungCalls > 0 && c.heeds(&call.attempt):
 		call.counted = overdueCall
 		c.history.answered(&call.attempt)
@@ -162,10 +171,17 @@ func (c *circuit) record(call *call, v verdict, t tally, now time.Duration) {
 // while it is, and starts again from zero afterwards.
 func (call *call) setUploading(uploading bool) {
 	c := call.circuit
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	var now time.Duration
+	if l := call.lane; l.enter(&c.breaker.clock) {
+		defer l.mu.Unlock()
+		now = l.tick
+	} else {
+		c.lock()
+		defer c.unlock()
+		now = c.now()
+	}
 	if fl := call.flights().find(call); fl != nil && call.stage == waiting {
-		call.began = c.now()
+		call.began = now
 		fl.began, fl.uploading = call.began, uploading
 	}
 }

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/evict"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/stripe"
 )
 
 const (
@@ -30,10 +32,19 @@ type circuit struct {
 	breaker *Breaker
 	key     string
 
+	// These are read without the lock.
+	lanes    [stripe.Count]atomic.Pointer[lane] // each is nil until it is needed
+	openings atomic.Pointer[openings]
+	due      atomic.Int64 // the time from which a refusal must take the lock
+
 	mu      sync.Mutex
 	serial  uint64 // of the latest call
 	lastUse time.Duration
+	starts  int // under the lock, at the time lastUse
 	counts  guard.Tally
+
+	allLanes []*lane
+	open     []*lane // the holder of the lock holds theirs too
 
 	history   history
 	pace      pace
@@ -84,11 +95,14 @@ func (c *circuit) advance(now time.Duration) {
 
 // sweep counts the calls that have become overdue, and forgets old trouble.
 func (c *circuit) sweep(now time.Duration) {
-	overdue, next := c.flights.expire(c.overdue(), now)
-	c.nextSweep = next
-	for i := range overdue {
-		if c.HungCalls > 0 && c.heeds(&overdue[i]) {
-			c.history.addOverdue(c.policy, &overdue[i], now)
+	c.nextSweep = now + minSlow
+	for flights := range c.eachFlights {
+		overdue, next := flights.expire(c.overdue(), now)
+		c.nextSweep = min(c.nextSweep, next)
+		for i := range overdue {
+			if c.HungCalls > 0 && c.heeds(&overdue[i]) {
+				c.history.addOverdue(c.policy, &overdue[i], now)
+			}
 		}
 	}
 	c.review()
@@ -106,9 +120,17 @@ func (c *circuit) heeds(a *attempt) bool {
 	return c.shared.passed(a.serial) && (len(c.held) == 0 || c.held[a.caller.id()].passed(a.serial))
 }
 
+// hopeful returns how many calls may yet be quick successes.
+func (c *circuit) hopeful() (n int) {
+	for flights := range c.eachFlights {
+		n += flights.count() - flights.lingering
+	}
+	return n
+}
+
 // review opens a gate if the history calls for it.
 func (c *circuit) review() {
-	if !c.history.window.bad() || !c.history.trips(c.policy, c.flights.hopeful()) {
+	if !c.history.window.bad() || !c.history.trips(c.policy, c.hopeful()) {
 		return
 	}
 	why := "too many calls failed or were slow"
@@ -129,6 +151,7 @@ func (c *circuit) review() {
 func (c *circuit) openForAll(why string, now time.Duration) {
 	c.shared.open(c.policy, why, now)
 	c.release()
+	c.publish()
 }
 
 // release forgets every call, and drops the clients' own gates.
@@ -136,7 +159,10 @@ func (c *circuit) release() {
 	for _, g := range c.held {
 		*g = gate{} // so that its probes no longer count
 	}
-	c.held, c.lead, c.flights, c.history = nil, nil, flights{}, history{}
+	c.held, c.lead, c.history = nil, nil, history{}
+	for f := range c.eachFlights {
+		*f = flights{}
+	}
 }
 
 // hold opens a gate for one client.
@@ -155,6 +181,7 @@ func (c *circuit) hold(who clientID, why string, now time.Duration) {
 	if now-c.servedAt > servedMemory || !c.held[c.served].passed(c.serial+1) {
 		c.lead = g
 	}
+	c.publish()
 }
 
 // reset forgets every call, and forces the state unless that is StateClosed.
@@ -162,6 +189,7 @@ func (c *circuit) reset(state State) {
 	c.release()
 	c.forced, c.shared = state, gate{since: c.serial}
 	c.pace, c.servedAt = pace{}, 0
+	c.publish()
 }
 
 // state returns the circuit's state, and the gate that speaks for it.
@@ -175,6 +203,8 @@ func (c *circuit) state() (State, *gate) {
 
 // unlock releases the lock, and then reports a change of state, if there has been one.
 func (c *circuit) unlock() {
+	c.unlockLanes()
+	c.noteDue()
 	if c.shown == c.forced && c.quiet() {
 		c.mu.Unlock()
 		return

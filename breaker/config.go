@@ -123,11 +123,12 @@ func (c *Config) mostCalls() int {
 // policy is a Config with its defaults filled in.
 type policy struct {
 	Config
-	failedWeight, slowWeight float64 // of one call in a run
+	failedWeight, slowWeight float64       // of one call in a run
+	quick                    time.Duration // the longest success that a lane takes
 }
 
 func newPolicy(c Config) *policy {
-	p := &policy{Config: c}
+	p := &policy{Config: c, quick: min(cmp.Or(c.SlowCall, quickCall), quickCall)}
 	if c.WindowCalls == 0 && c.WindowTime == 0 {
 		// With 10% failing at random, half of 40 calls fail once in 5 billion.
 		p.WindowCalls, p.WindowTime = 40, 10*time.Second

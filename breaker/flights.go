@@ -10,7 +10,7 @@ const keptSlots = 64
 
 // attempt is what a circuit needs to know of a call to count it.
 type attempt struct {
-	serial uint64        // its place among the circuit's calls, from 1
+	serial uint64        // above that of every call that began before the circuit was last locked
 	began  time.Duration // the last read of its upload, if it has one
 	caller caller
 }
@@ -34,19 +34,25 @@ type flights struct {
 
 func (f *flights) count() int { return len(f.slots) - len(f.free) }
 
-// hopeful returns how many calls may yet be quick successes.
-func (f *flights) hopeful() int { return f.count() - f.lingering }
-
 // add returns the slot that it gives a call.
 func (f *flights) add(a *attempt) int {
 	slot := len(f.slots)
 	if last := len(f.free) - 1; last >= 0 {
 		slot, f.free = f.free[last], f.free[:last]
 	} else {
-		f.slots = append(f.slots, flight{})
+		f.grow()
 	}
-	f.slots[slot].attempt, f.slots[slot].admitted = *a, a.began
+	fl := &f.slots[slot]
+	fl.serial, fl.began, fl.admitted, fl.caller = a.serial, a.began, a.began, a.caller
 	return slot
+}
+
+// grow adds a slot. The first allocations fill whole cache lines, so that two lanes never share one.
+func (f *flights) grow() {
+	if f.slots == nil {
+		f.slots, f.free = make([]flight, 0, 2), make([]int, 0, 16)
+	}
+	f.slots = append(f.slots, flight{})
 }
 
 // find returns a call's flight, or nil if it has been removed.

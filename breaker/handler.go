@@ -25,9 +25,11 @@ func (b *Breaker) Handler(next http.Handler) http.Handler {
 		if b.policy.Key != nil {
 			key = b.policy.Key(r)
 		}
+		tracked, rec, loan := record.Borrow(w)
 		e := exchanges.Get().(*exchange)
-		e.call.caller = callerOf(guard.NamedClient(w, r), r)
-		if retryAfter := b.start(&e.call, key, w, r); retryAfter > 0 {
+		e.call.caller = callerOf(guard.NamedClient(tracked, r), r)
+		if retryAfter := b.start(&e.call, key, rec.Facts().Stripe, w, r); retryAfter > 0 {
+			loan.Return()
 			*e = exchange{}
 			exchanges.Put(e)
 			b.refuse(w, r, b.rejection(retryAfter))
@@ -38,9 +40,8 @@ func (b *Breaker) Handler(next http.Handler) http.Handler {
 			defer guard.HandBack(r, inner)
 			r = inner
 		}
-		w, rec, loan := record.Borrow(w)
 		e.record = (*scupper.Record)(rec)
-		b.serve(e, next, w, r)
+		b.serve(e, next, tracked, r)
 		loan.Return()
 	})
 }
@@ -91,7 +92,7 @@ func (e *exchange) judge(err error) {
 	}
 	e.judged = true
 	switch ctx, status := e.request.Context(), e.record.Status(); {
-	case e.record.Rejection() != nil:
+	case guard.Facts(e.record).Rejection != nil && e.record.Rejection() != nil:
 		e.call.report(refusal)
 	case status != 0 && err == nil && !e.returned:
 		e.sending = e.call.begin(ctx, status)

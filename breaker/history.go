@@ -53,10 +53,27 @@ func (h *history) add(p *policy, call *call, t tally, now time.Duration) {
 		h.blame(&call.attempt)
 	}
 	if !t.bad() {
-		h.run, h.failing, h.lastGood = run{}, h.failing[:0], max(h.lastGood, call.began)
+		h.endRun(call.began)
 	} else if call.began >= h.lastGood {
 		h.run.add(p, t, call.began, now)
 	}
+}
+
+// addSuccesses counts n quick successes, of which the latest began at lastGood.
+func (h *history) addSuccesses(p *policy, n int, lastGood, now time.Duration) {
+	if p.WindowTime > 0 {
+		h.window.add(p, tally{calls: n}, now)
+	} else { // the window rolls by one call at a time
+		for range min(n, p.WindowCalls) {
+			h.window.add(p, tally{calls: 1}, now)
+		}
+	}
+	h.endRun(lastGood)
+}
+
+// endRun notes when a quick success began.
+func (h *history) endRun(began time.Duration) {
+	h.run, h.failing, h.lastGood = run{}, h.failing[:0], max(h.lastGood, began)
 }
 
 // blame notes the client of a bad call.

@@ -11,6 +11,9 @@ const (
 
 	// commonShare is how many calls must be slow for that to be normal.
 	commonShare = 0.04
+
+	// paceMemory is how many quick successes leave no trace of what came before them.
+	paceMemory = 512
 )
 
 // pace learns how long a circuit's calls take when all is well.

@@ -6,6 +6,7 @@ import (
 	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/header"
+	"github.com/scupper-go/scupper/internal/stripe"
 )
 
 // Transport stops calling a host that is failing through next, or through
@@ -37,7 +38,7 @@ func (b *Breaker) roundTrip(next http.RoundTripper, r *http.Request, key string,
 		call = upload
 	}
 	call.caller = callerOf(client.From(ctx), r)
-	if retryAfter := b.start(call, key, nil, r); retryAfter > 0 {
+	if retryAfter := b.start(call, key, stripe.Local(), nil, r); retryAfter > 0 {
 		rej := b.rejection(retryAfter)
 		_, err := guard.Unsent(r, &rej)
 		// After a retry or a redirect, a fallback would hide that something was sent.
