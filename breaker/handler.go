@@ -15,17 +15,19 @@ import (
 // fallback. A request is timed from the last read of its body to the headers of its
 // response, so neither a slow client nor an open stream counts against next.
 func (b *Breaker) Handler(next http.Handler) http.Handler {
-	stage := memo.Before(next)
+	stage, keyOf := memo.Before(next), memo.NewFunc(b.policy.Key)
 	return stage.Handler(func(w http.ResponseWriter, r *http.Request) {
-		if b.base.SkipsAt(stage, w, r) {
+		tracked, rec, loan := record.Borrow(w)
+		known := stage.Open(rec.Memo())
+		if b.base.Exempts(known, r) {
+			loan.Return()
 			next.ServeHTTP(w, r)
 			return
 		}
 		key := ""
-		if b.policy.Key != nil {
-			key = b.policy.Key(r)
+		if keyOf != nil {
+			key = known.Get(keyOf, r)
 		}
-		tracked, rec, loan := record.Borrow(w)
 		e := exchanges.Get().(*exchange)
 		e.call.caller = callerOf(guard.NamedClient(tracked, r), r)
 		if retryAfter := b.start(&e.call, key, rec.Facts().Stripe, w, r); retryAfter > 0 {
@@ -92,7 +94,7 @@ func (e *exchange) judge(err error) {
 	}
 	e.judged = true
 	switch ctx, status := e.request.Context(), e.record.Status(); {
-	case guard.Facts(e.record).Rejection != nil && e.record.Rejection() != nil:
+	case e.record.Rejection() != nil:
 		e.call.report(refusal)
 	case status != 0 && err == nil && !e.returned:
 		e.sending = e.call.begin(ctx, status)

@@ -37,8 +37,8 @@ type gauge struct {
 	troubled atomic.Bool                             // there is a bad sample in the window
 	current  [groups]struct{ all, bad atomic.Int32 } // since the last reading
 
-	samples stripe.Counter // those that came while none was bad
-	calm    stripe.Counter // the unnamed ones since the last reading
+	samples stripe.Counter // the good ones that came while none was bad
+	calm    stripe.Counter // the samples with no client, since the last reading
 
 	readings [readingsKept]tallies
 	next     int
