@@ -2,8 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"net"
-	"strings"
 	"time"
 
 	"github.com/scupper-go/scupper"
@@ -142,26 +140,4 @@ func limitOrNone(limit ratelimit.Limit) ratelimit.Limit {
 		return ratelimit.Limit{}
 	}
 	return limit
-}
-
-func planName(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
-
-// hostName returns the one spelling of a host and its optional port.
-func hostName(text string) string {
-	host, port := splitHost(strings.ToLower(strings.TrimSpace(text)))
-	host = strings.TrimSuffix(host, ".")
-	if port == "" {
-		return host
-	}
-	return net.JoinHostPort(host, port)
-}
-
-// splitHost is like [net.SplitHostPort], but the port is optional.
-func splitHost(text string) (host, port string) {
-	if strings.Contains(text, ":") {
-		if host, port, err := net.SplitHostPort(text); err == nil {
-			return host, port
-		}
-	}
-	return strings.Trim(text, "[]"), ""
 }
