@@ -36,7 +36,7 @@ func (r *reader) clients(at *field, node *yaml.Node, proxies *keyfunc.Proxies) {
 	case node.Kind == yaml.MappingNode && len(node.Content) > 0:
 		r.fields(at, node, clientsKeys(proxies))
 	case fold(node.Value) != "direct":
-		r.fail(node, at, `want "direct", or the proxies as in {header: X-Forwarded-For, trusted: [10.0.0.0/8]}`)
+		r.fail(node, at, `want "direct", or the proxies as in {header: X-Forwarded-For, trusted: [10.0.0.0/8]}, not %s`, describe(node))
 	}
 }
 
@@ -75,6 +75,7 @@ func loginKeys(l *Login) []key {
 		{"route", scalar(&l.Route, parseRoute)},
 		{"account", scalar(&l.Account, parseText)},
 		{"failures", list(&l.Failures, parseStatuses)},
+		{"successes", list(&l.Successes, parseStatuses)},
 		{"per_account", scalar(&l.PerAccount, parseLimit)},
 		{"per_address", scalar(&l.PerAddress, parseLimit)},
 	}

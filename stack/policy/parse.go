@@ -95,7 +95,9 @@ func (r *reader) syntaxError(err error) {
 	case strings.Contains(syntax.Message, "expected ','"):
 		message += `; close every bracket, and inside brackets put a route with a wildcard in quotes, as in "GET /users/{id}"`
 	case strings.Contains(syntax.Message, "cannot start any token"):
-		message += "; indent with spaces, not tabs"
+		message += "; indent with spaces, not tabs, and remove any backticks"
+	case strings.Contains(syntax.Message, "expected ':'"), strings.Contains(syntax.Message, "mapping values are not allowed"):
+		message += `; each key needs a colon and a plain space after it, and a comment begins with "#"`
 	}
 	r.addAt(syntax.Mark.Line, top, "%s", message)
 }

@@ -100,7 +100,7 @@ func (r *reader) pairs(at *field, node *yaml.Node, names naming, depth int) []pa
 			}
 			continue
 		}
-		name, id, err := names.read(key.Value)
+		name, id, err := names.read(plainSpaces(key.Value))
 		if err != nil {
 			r.fail(key, at, "%v", err)
 		} else if first := seen[id]; first != nil {
@@ -204,7 +204,7 @@ func scalar[T any](into *T, parse func(string) (T, error)) readFunc {
 }
 
 func scalarText(node *yaml.Node) (string, error) {
-	text := strings.Join(strings.Fields(node.Value), " ")
+	text := plainSpaces(node.Value)
 	switch {
 	case node.Kind != yaml.ScalarNode:
 		return "", fmt.Errorf("want a single value, not %s", describe(node))
@@ -213,6 +213,9 @@ func scalarText(node *yaml.Node) (string, error) {
 	}
 	return text, nil
 }
+
+// plainSpaces trims text, and turns each run of white space of any kind into one space.
+func plainSpaces(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // list reads a list, each item of which may hold several values.
 func list[T any](into *[]T, parse func(string) ([]T, error)) readFunc {

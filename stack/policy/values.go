@@ -118,7 +118,7 @@ func parseStale(text string) (Stale, error) {
 }
 
 func parseRoute(text string) (string, error) {
-	name, _, err := routeNaming(text)
+	name, _, err := naming(routeNaming).read(text)
 	return name, err
 }
 
