@@ -18,7 +18,8 @@ const (
 	groups  = 512
 	unnamed = groups
 
-	// calmNaming is one in how many samples have their client looked up while none is bad.
+	// calmNaming is one in how many samples have their client looked up while none is bad. Each stripe
+	// starts with one that has, so that spreading a few requests over stripes loses no witnesses.
 	calmNaming = 16
 
 	// The other clients are witnesses if they are minWitnesses, or have sent minTestimony samples and
@@ -59,7 +60,7 @@ func (g *gauge) add(s sample, at uint32, client func() tag) {
 		return
 	}
 	bad := slow || !g.timed && s.failed
-	if !bad && !g.troubled.Load() && g.samples.At(at).Add(1)%calmNaming != 0 {
+	if !bad && !g.troubled.Load() && g.samples.At(at).Add(1)%calmNaming != 1 {
 		g.calm.At(at).Add(1)
 		return
 	}
