@@ -67,7 +67,7 @@ func (c *circuit) start(call *call, at uint32, shadow bool) (retryAfter time.Dur
 	if c.forced == StateForcedOpen {
 		retryAfter = halfOpenRetry
 	} else if !c.quiet() {
-		call.gate, retryAfter = c.admit(call.caller, now)
+		call.gate, retryAfter = c.admit(&call.caller, now)
 	}
 	if retryAfter == 0 && c.forced == StateClosed {
 		call.circuit, call.stage = c, waiting

@@ -34,13 +34,13 @@ var (
 	blankRequests = sync.Pool{New: func() any { return new(http.Request) }}
 )
 
-func (c caller) id() clientID {
-	key := c.text
+// id parses an address only the first time.
+func (c *caller) id() clientID {
 	if c.isAddress {
 		r := blankRequests.Get().(*http.Request)
-		r.RemoteAddr = key
-		key = peer(r)
+		r.RemoteAddr = c.text
+		*c = caller{text: peer(r)}
 		blankRequests.Put(r)
 	}
-	return clientID(maphash.String(seed, key))
+	return clientID(maphash.String(seed, c.text))
 }

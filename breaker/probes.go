@@ -17,7 +17,7 @@ const (
 
 // admit returns the gate that the caller's call is to probe, or else a Retry-After. It returns
 // neither if no gate is in the caller's way.
-func (c *circuit) admit(from caller, now time.Duration) (*gate, time.Duration) {
+func (c *circuit) admit(from *caller, now time.Duration) (*gate, time.Duration) {
 	who := from.id()
 	g := c.held[who]
 	if g != nil {
