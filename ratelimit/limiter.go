@@ -20,8 +20,9 @@ type Limiter struct {
 	route  *memo.Func // nil without Config.Route
 
 	rules     atomic.Pointer[ruleSet]
-	changing  sync.Mutex       // guards overrides, and is held to change the rules
+	changing  sync.Mutex       // is held to change the rules, and guards the next three
 	overrides map[string]Limit // from SetLimit, by rule
+	retired   map[string]*rule // the removed rules that had LimitFor, whose buckets' names depend on their state
 	firstRule string           // the name of the first rule that it ever had
 
 	buckets store.Buckets
@@ -56,7 +57,8 @@ func newLimiter(kind string, config Config) (*Limiter, error) {
 		return nil, err
 	}
 	config.MaxWait = cmp.Or(config.MaxWait, defaultMaxWait)
-	l := &Limiter{base: base, config: config, route: memo.NewFunc(config.Route), overrides: map[string]Limit{}, buckets: config.Store}
+	l := &Limiter{base: base, config: config, route: memo.NewFunc(config.Route), buckets: config.Store}
+	l.overrides, l.retired = map[string]Limit{}, map[string]*rule{}
 	l.rules.Store(new(ruleSet))
 	if _, err := l.setRules(config.Rules); err != nil {
 		return nil, fmt.Errorf("Config.%w", err)

@@ -42,6 +42,11 @@ func (l *Limiter) setRules(rules []Rule) (*ruleSet, error) {
 	if err != nil {
 		return nil, err
 	}
+	for name, r := range old.byName {
+		if r.LimitFor != nil && set.byName[name] == nil {
+			l.retired[name] = r
+		}
+	}
 	set.audit.Follow(&old.audit)
 	l.rules.Store(set)
 	return set, nil
@@ -55,7 +60,7 @@ func (l *Limiter) newRuleSet(rules []Rule, old *ruleSet) (*ruleSet, error) {
 			return nil, fmt.Errorf("Rules[%d].%w", i, err)
 		}
 		config.Name = cmp.Or(config.Name, l.base.Name)
-		if err := set.add(l.newRule(config, old.byName[config.Name]), routed); err != nil {
+		if err := set.add(l.newRule(config, cmp.Or(old.byName[config.Name], l.retired[config.Name])), routed); err != nil {
 			return nil, fmt.Errorf("Rules[%d].%w", i, err)
 		}
 	}
