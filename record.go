@@ -33,6 +33,9 @@ func (rec *Record) Status() int { return (*record.Record)(rec).Status() }
 
 // Rejection returns the refusal that ended the request, or nil.
 func (rec *Record) Rejection() *Rejection {
+	if r, ok := errors.AsType[*record.Refusal](rec.shared().Rejection); ok {
+		return &Rejection{Guard: r.Guard, Rule: r.Rule, Reason: Reason(r.Reason), Status: r.Status, RetryAfter: r.RetryAfter}
+	}
 	rej, _ := errors.AsType[*Rejection](rec.shared().Rejection)
 	return rej
 }

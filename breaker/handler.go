@@ -94,7 +94,7 @@ func (e *exchange) judge(err error) {
 	}
 	e.judged = true
 	switch ctx, status := e.request.Context(), e.record.Status(); {
-	case e.record.Rejection() != nil:
+	case guard.Facts(e.record).Rejection != nil:
 		e.call.report(refusal)
 	case status != 0 && err == nil && !e.returned:
 		e.sending = e.call.begin(ctx, status)
@@ -114,7 +114,7 @@ func (e *exchange) end() {
 	switch {
 	case e.sending && e.returned:
 		e.call.complete()
-	case e.sending && e.record.Rejection() != nil: // a guard further in broke it off
+	case e.sending && guard.Facts(e.record).Rejection != nil: // a guard further in broke it off
 		e.call.report(refusal)
 	case e.sending: // as a reverse proxy does when its upstream breaks off
 		e.call.end(e.request.Context(), e.record.Status(), errPanic)

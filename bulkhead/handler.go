@@ -11,7 +11,6 @@ import (
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/internal/record"
-	"github.com/scupper-go/scupper/internal/stripe"
 	"github.com/scupper-go/scupper/keyfunc"
 )
 
@@ -36,7 +35,7 @@ func (b *Bulkhead) Handler(next http.Handler) http.Handler {
 		if keyOf != nil {
 			key = known.Get(keyOf, r)
 		}
-		at := stripeOf(rec)
+		at := rec.Stripe()
 		if !b.enter(key, at) {
 			b.serve(key, source, at, next, w, r)
 			return
@@ -45,14 +44,6 @@ func (b *Bulkhead) Handler(next http.Handler) http.Handler {
 		const noTrial = 1 // the requests without a pass are enough to find out whether labels are read
 		guard.ServeWith(b.base.Introduce(r.Context(), w, r, key, source, noTrial), next, w, r)
 	})
-}
-
-// stripeOf returns the stripe of a request, whose record may be nil.
-func stripeOf(rec *record.Record) uint32 {
-	if rec == nil {
-		return stripe.Local()
-	}
-	return rec.Facts().Stripe
 }
 
 // serve decides on a request that has no pass, and answers it.

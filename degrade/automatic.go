@@ -29,16 +29,8 @@ type automatic struct {
 
 func (l *Ladder) countRequest(rec *record.Record) {
 	if l.automatic.enabled {
-		l.automatic.requests.At(stripeOf(rec)).Add(1)
+		l.automatic.requests.At(rec.Stripe()).Add(1)
 	}
-}
-
-// stripeOf returns the stripe of a request, whose record may be nil.
-func stripeOf(rec *record.Record) uint32 {
-	if rec == nil {
-		return stripe.Local()
-	}
-	return rec.Facts().Stripe
 }
 
 func (l *Ladder) readAutomatic(now time.Duration) {

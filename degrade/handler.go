@@ -116,7 +116,7 @@ func (l *Ladder) refusesWrite(w http.ResponseWriter, r *http.Request) bool {
 		rej.RetryAfter = min(rej.RetryAfter, max(time.Until(manual.Expires), 1))
 	}
 	kind := guard.Outcome(true, l.base.Shadow())
-	l.counts.Add(stripeOf(record.Of(w)), kind)
+	l.counts.Add(record.Of(w).Stripe(), kind)
 	l.base.Emit(scupper.Event{Kind: kind, Reason: rej.Reason, Route: guard.Route(w, r), Duration: rej.RetryAfter})
 	if kind == scupper.EventRefused {
 		l.base.Refuse(w, r, &rej)

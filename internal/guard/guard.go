@@ -124,11 +124,9 @@ func Outcome(refused, shadow bool) scupper.EventKind {
 	return scupper.EventRefused
 }
 
-// Refuse answers r with rej. It allocates only if something keeps the rejection.
+// Refuse answers r with rej. It allocates only for Options.Reject.
 func (b *Base) Refuse(w http.ResponseWriter, r *http.Request, rej *scupper.Rejection) {
-	if record := scupper.RecordOf(w); record != nil {
-		record.SetRejection(new(*rej))
-	}
+	record.Of(w).Refuse(record.Refusal{Guard: rej.Guard, Rule: rej.Rule, Reason: uint8(rej.Reason), Status: rej.Status, RetryAfter: rej.RetryAfter})
 	if b.options.Reject == nil {
 		rej.ServeHTTP(w, r)
 		return

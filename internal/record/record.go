@@ -7,6 +7,7 @@ import (
 
 	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/memo"
+	"github.com/scupper-go/scupper/internal/stripe"
 )
 
 // Record is the status written to one wrapper, and the request's facts. A nil
@@ -21,7 +22,7 @@ type Record struct {
 // Facts hold for the whole request. The status does not: a middleware between
 // two guards may buffer or replace it.
 type Facts struct {
-	Rejection error  // a *scupper.Rejection, if a guard ended the request
+	Rejection error  // a *scupper.Rejection or a *Refusal, if a guard ended the request
 	Route     string // its pattern
 	Late      bool   // its deadline passed before it was answered
 	Personal  bool   // its response is for one user
@@ -32,6 +33,7 @@ type Facts struct {
 	source          client.Source // of client
 	client          string
 	watcher         Watcher
+	refusal         Refusal
 	memo            memo.Memo
 }
 
@@ -99,6 +101,14 @@ func (rec *Record) Memo() *memo.Memo {
 		return nil
 	}
 	return &rec.facts.memo
+}
+
+// Stripe returns the stripe of the counters that the request is to add to.
+func (rec *Record) Stripe() uint32 {
+	if rec == nil || rec.facts == nil {
+		return stripe.Local()
+	}
+	return rec.facts.Stripe
 }
 
 // NoteRoute sets the request's route, unless a guard further out has.
