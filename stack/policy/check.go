@@ -165,20 +165,13 @@ func (ps *problems) checkLogin(at *field, login *Login) {
 	if len(login.Failures) == 0 {
 		ps.add(at.key("failures"), "must list the statuses of a failed login, such as 401")
 	}
-	ps.checkStatuses(at.key("failures"), login.Failures, nil)
-	ps.checkStatuses(at.key("successes"), login.Successes, login.Failures)
-	ps.checkLimit(at.key("per_account"), login.PerAccount)
-	ps.checkLimit(at.key("per_address"), login.PerAddress)
-}
-
-func (ps *problems) checkStatuses(at *field, statuses, failures []int) {
-	for _, status := range slices.Compact(slices.Sorted(slices.Values(statuses))) {
+	for _, status := range login.Failures {
 		if status < 200 || status > 599 {
-			ps.add(at, "%d is not a status from 200 to 599", status)
-		} else if slices.Contains(failures, status) {
-			ps.add(at, "%d is also among the failures", status)
+			ps.add(at.key("failures"), "%d is not a status from 200 to 599", status)
 		}
 	}
+	ps.checkLimit(at.key("per_account"), login.PerAccount)
+	ps.checkLimit(at.key("per_address"), login.PerAddress)
 }
 
 func (ps *problems) checkHost(at *field, host Host) {

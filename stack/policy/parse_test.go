@@ -148,14 +148,13 @@ var mistakes = map[string]string{
 	"routes:\n /a:\n  limit: 1/s":                      `p.yaml:3: routes["/a"].limit: limits by address`,
 	"login: {route: /in, account: a, failures: 401}":   "p.yaml:1: login: limits by address",
 	"clients: direct\nlogin: {route: /in, account: a}": "p.yaml:2: login.failures: must list",
-	"clients: direct\nlogin: {route: /in, account: a, failures: 4}":                   "4 is not a status",
-	"clients: direct\nlogin: {route: /in, account: a, failures: no}":                  `"no" is not a status`,
-	"clients: drect\nlimit: 1/s":                                                      `p.yaml:1: clients: want "direct"`,
-	"clients: direct\nlogin: {route: /in, account: a, failures: 200, successes: 200}": "login.successes: 200 is also",
-	"clients: {}":                  `want "direct"`,
-	"clients:\n header: X-Real-IP": "p.yaml:2: clients.header: needs Trusted",
-	"clients:\n header: X-Real-IP\n trusted:\n - 10.0.0/8": "p.yaml:4: clients.trusted:",
-	"routes: &a {<<: *a}": "merges a mapping into itself",
+	"clients: direct\nlogin: {route: /in, account: a, failures: 4}":  "4 is not a status",
+	"clients: direct\nlogin: {route: /in, account: a, failures: no}": `"no" is not a status`,
+	"clients: drect\nlimit: 1/s":                                     `p.yaml:1: clients: want "direct"`,
+	"clients: {}":                                                    `want "direct"`,
+	"clients:\n header: X-Real-IP":                                   "p.yaml:2: clients.header: needs Trusted",
+	"clients:\n header: X-Real-IP\n trusted:\n - 10.0.0/8":           "p.yaml:4: clients.trusted:",
+	"routes: &a {<<: *a}":                                            "merges a mapping into itself",
 }
 
 func TestEachMistakeGetsOneErrorThatNamesIt(t *testing.T) {

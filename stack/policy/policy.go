@@ -108,11 +108,6 @@ type Login struct {
 	// is required.
 	Failures []int
 
-	// Successes lists the statuses that prove a login, after which failures from elsewhere
-	// do not lock that address out of the account. Empty means those of 2xx, 302 and 303
-	// that are not Failures.
-	Successes []int
-
 	// PerAccount and PerAddress limit the failures. Zero means 5 and 20 in 15 minutes.
 	PerAccount, PerAddress ratelimit.Limit
 }
