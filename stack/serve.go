@@ -69,9 +69,12 @@ func (s *Stack) Serve(ctx context.Context, server *http.Server, l net.Listener) 
 			return err
 		}
 	}
-	connections := listener.New(listener.Config{Cap: s.connectionCap, WriteStall: writeStall, Observer: s.observer})
+	config := listener.Config{Cap: s.connectionCap, WriteStall: writeStall, Observer: s.observer}
+	if server.ReadTimeout == 0 {
+		config.BodyPatience = bodyPatience
+	}
 	stopped := make(chan error, 1)
-	go func() { stopped <- connections.Serve(server, l, secure) }()
+	go func() { stopped <- listener.New(config).Serve(server, l, secure) }()
 	select {
 	case err := <-stopped:
 		return fmt.Errorf("stack: %w", err)

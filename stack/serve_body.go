@@ -24,9 +24,7 @@ func (s *Stack) watchBodies(router keyfunc.Func, next http.Handler) http.Handler
 				table = newPatiences(p)
 				cached.Store(table)
 			}
-			if patience := table.of(router, r); patience > 0 {
-				r = listener.WatchBody(r, patience)
-			}
+			r = listener.WatchBody(r, table.of(router, r))
 		}
 		next.ServeHTTP(w, r)
 	})

@@ -21,25 +21,37 @@ func (a *allowance) settle(waited time.Duration, bytes int) {
 	a.left = min(a.most, a.left-waited+time.Duration(bytes)*(time.Second/minBodyRate))
 }
 
-// WatchBody makes reads of r's body fail once the client has fallen behind by patience. It returns
-// the request to serve, which may be a copy.
+// WatchBody makes reads of r's body fail once the client has fallen behind by patience, or never if
+// that is zero. It returns the request to serve, which may be a copy.
 func WatchBody(r *http.Request, patience time.Duration) *http.Request {
 	c, _ := r.Context().Value(connKey{}).(*conn)
 	full := allowance{patience, patience}
 	switch {
-	case r.ProtoMajor > 1:
+	case r.ProtoMajor > 1 && patience > 0:
 		return withBody(r, &streamBody{ReadCloser: r.Body, allowance: full})
-	case c == nil:
+	case r.ProtoMajor > 1 || c == nil:
 		return r
-	case c.bypassed:
-		_ = c.Conn.SetReadDeadline(time.Now().Add(patience)) // for the server, which reads what a handler leaves
+	case patience == 0:
+		_ = c.SetReadDeadline(time.Time{}) // a failure shows in the read
+		return r
+	}
+	c.expectBody(patience)
+	if c.bypassed {
 		return withBody(r, &bypassedBody{ReadCloser: r.Body, allowance: full, conn: c})
+	}
+	return r
+}
+
+// expectBody begins the watch of an HTTP/1 body.
+func (c *conn) expectBody(patience time.Duration) {
+	if c.bypassed {
+		_ = c.Conn.SetReadDeadline(time.Now().Add(patience)) // a failure shows in the read
+		return
 	}
 	c.deadlines.Lock()
 	defer c.deadlines.Unlock()
-	c.body = full
+	c.body = allowance{patience, patience}
 	c.receiving.Store(true)
-	return r
 }
 
 func withBody(r *http.Request, body io.ReadCloser) *http.Request {

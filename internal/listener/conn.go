@@ -1,6 +1,7 @@
 package listener
 
 import (
+	"bytes"
 	"crypto/tls"
 	"errors"
 	"net"
@@ -29,6 +30,9 @@ type conn struct {
 
 	state atomic.Int32 // an http.ConnState
 	since atomic.Int64 // when it was accepted, or last became idle
+
+	greeted     atomic.Bool // something has been read
+	multiplexed atomic.Bool // it speaks HTTP/2
 
 	handshaking  atomic.Bool
 	workingSince atomic.Int64 // when the handshake last had something to compute, or zero
@@ -61,8 +65,9 @@ func (c *conn) admit() bool {
 func (c *conn) is(state http.ConnState) bool { return c.state.Load() == int32(state) }
 
 func (c *conn) Read(p []byte) (int, error) {
-	c.admit() // a refused connection is closed, so the read fails
 	switch {
+	case !c.greeted.Load():
+		return c.readFirst(p)
 	case c.receiving.Load():
 		return c.readBody(p)
 	case c.handshaking.Load():
@@ -70,6 +75,14 @@ func (c *conn) Read(p []byte) (int, error) {
 		defer c.startWork()
 	}
 	return c.Conn.Read(p)
+}
+
+func (c *conn) readFirst(p []byte) (int, error) {
+	c.greeted.Store(true)
+	c.admit() // a refused connection is closed, so the read fails
+	n, err := c.Conn.Read(p)
+	c.multiplexed.Store(bytes.HasPrefix(p[:n], []byte("PRI "))) // how HTTP/2 begins without TLS
+	return n, err
 }
 
 func (c *conn) Close() error {

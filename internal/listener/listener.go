@@ -15,11 +15,15 @@ import (
 	"github.com/scupper-go/scupper/internal/guard"
 )
 
-// Config configures a [Guard]. Every field but Observer is required.
+// Config configures a [Guard]. Cap and WriteStall are required.
 type Config struct {
 	// Cap is asked at each new connection how many one address may hold. Zero means any number.
 	// In shadow mode the excess is only reported.
 	Cap func() (connections int, shadow bool)
+
+	// BodyPatience is how far an HTTP/1 body may fall behind, unless [WatchBody] says otherwise. It
+	// covers the bodies that net/http reads with no handler. Zero means that the server has a ReadTimeout.
+	BodyPatience time.Duration
 
 	// WriteStall is how long a write that has no deadline may make no progress.
 	WriteStall time.Duration
@@ -104,8 +108,16 @@ func (g *Guard) changed(served net.Conn, state http.ConnState) {
 	if c == nil {
 		return
 	}
+	if secure, ok := served.(*tls.Conn); ok && state == http.StateActive && c.is(http.StateNew) {
+		c.multiplexed.Store(secure.ConnectionState().NegotiatedProtocol == "h2")
+	}
+	if c.is(http.StateHijacked) { // x/net's h2c reports on a connection that it has taken over
+		return
+	}
 	c.state.Store(int32(state))
 	switch {
+	case state == http.StateActive && g.config.BodyPatience > 0 && !c.multiplexed.Load():
+		c.expectBody(g.config.BodyPatience)
 	case state == http.StateIdle:
 		c.since.Store(int64(clock.Now()))
 	case state == http.StateHijacked && !c.bypassed:

@@ -26,6 +26,7 @@ func main() {
 	only := flag.String("run", "", "run only the cases, named case/guard, that match this expression")
 	rounds := flag.Int("rounds", 3, "runs of each case, of which the median is reported")
 	chart := flag.String("chart", "", "draw goodput against offered load in this SVG file, and run nothing else")
+	handshakes := flag.Bool("handshakes", false, "flood a TLS server with new connections, and run nothing else")
 	flag.Parse()
 
 	if s.workload != "" {
@@ -34,6 +35,8 @@ func main() {
 	err := takeCore()
 	if err == nil && *chart != "" {
 		err = drawChart(*chart)
+	} else if err == nil && *handshakes {
+		err = reportHandshakes(*rounds)
 	} else if err == nil {
 		err = report(regexp.MustCompile(*only), *rounds)
 	}

@@ -75,6 +75,9 @@ func (p *process) stop() (peak float64) {
 }
 
 func (s server) serve() error {
+	if s.workload == tlsWorkload {
+		return s.serveTLS()
+	}
 	handler, err := newWorkload(s.workload, cpu(s.spinsPerMS))
 	if err != nil {
 		return err
@@ -82,15 +85,10 @@ func (s server) serve() error {
 	if handler, err = guarded(s.guard, handler); err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := announce()
 	if err != nil {
 		return err
 	}
-	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin)
-		os.Exit(0)
-	}()
-	fmt.Println(listener.Addr())
 	web := &http.Server{Handler: handler, Protocols: new(http.Protocols)}
 	if s.workload == "transfers" { // or the kernel would take a whole download at once
 		web.ConnState = func(conn net.Conn, state http.ConnState) {
@@ -102,4 +100,18 @@ func (s server) serve() error {
 	web.Protocols.SetHTTP1(true)
 	web.Protocols.SetUnencryptedHTTP2(true)
 	return web.Serve(listener)
+}
+
+// announce listens, tells the parent process where, and exits when the parent does.
+func announce() (net.Listener, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		os.Exit(0)
+	}()
+	fmt.Println(listener.Addr())
+	return listener, nil
 }
