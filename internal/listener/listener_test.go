@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"math"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -281,12 +282,11 @@ func TestNothingIsSignedForAClientThatLeftTheQueue(t *testing.T) {
 			return ok
 		}
 	}
-	var saturating cpuUse
-	locked(func() { // handshakes seem so costly that the next is years away
-		gate.pacer.interval, gate.pacer.next = time.Hour, 1<<62
+	locked(func() { // handshakes seem so costly that the next is far off
+		gate.pacer.interval, gate.pacer.next = time.Hour, math.MaxInt64
 		gate.measure = func() cpuUse {
-			gate.pacer.delayed, gate.pacer.spent, saturating.cores = true, time.Second, 1
-			return saturating
+			gate.pacer.delayed, gate.pacer.spent = true, time.Hour
+			return cpuUse{cores: 1}
 		}
 	})
 	stalled := Must(net.Dial("tcp", f.addr))

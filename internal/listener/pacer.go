@@ -9,8 +9,9 @@ const (
 	// saturated is the share of the CPU above which requests queue for it.
 	saturated = 0.9
 
-	// headroom is the share that is kept free, so that other work can show that it wants more.
-	headroom = 0.15
+	// A share as large as other work's, within these bounds, is kept free. So work that has been
+	// crowded out can show that it wants more, and doubles at each window.
+	minHeadroom, maxHeadroom = 0.03, 0.15
 
 	// minShare is the share that handshakes always get, so that new clients are never shut out.
 	minShare = 0.1
@@ -61,10 +62,11 @@ func (p *pacer) adjust(now time.Duration, cpu cpuUse) {
 	p.interval = 0
 	if p.delayed || total > saturated && handshakes > minShare {
 		others := max(total-handshakes, 0)
-		share := max(1-others-min(headroom, others/2), minShare)
+		share := max(1-others-min(max(others, minHeadroom), maxHeadroom), minShare)
 		cost := p.recentSpent / max(p.recentStarted, 1)
 		p.interval = time.Duration(cost / share / float64(cpu.cores))
 	}
+	p.next = min(p.next, now+p.interval)
 	p.began, p.used, p.spent, p.started, p.delayed = now, cpu.used, 0, 0, false
 }
 

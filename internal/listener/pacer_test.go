@@ -35,11 +35,11 @@ func (m *machine) run(length time.Duration, handshakes, others float64) (gotHand
 		for m.arriving += 2 * m.random.Float64() * handshakes * float64(m.cores); m.arriving >= 1; m.arriving-- {
 			m.waiting++
 		}
-		for ; m.waiting > 0 && m.wait(m.now) == 0; m.waiting-- {
+		for ; m.waiting > 0 && m.owed < 4*room && m.wait(m.now) == 0; m.waiting-- {
 			m.start(m.now)
 			m.owed += step/2 + time.Duration(m.random.Int64N(int64(step)))
 		}
-		if m.waiting > 0 {
+		if m.waiting > 0 && m.wait(m.now) > 0 {
 			held += step
 		}
 		signed := min(m.owed, room)
