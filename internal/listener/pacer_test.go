@@ -10,12 +10,13 @@ import (
 )
 
 // machine is cores that handshakes and other work share. Handshakes go first, which is the worst
-// case, and other work that finds no room is lost. Demands are shares of the CPU.
+// case, and other work that finds no room within 10 ms is lost. Demands are shares of the CPU.
 type machine struct {
 	pacer
 	cores            int
 	random           *rand.Rand
 	now, total, owed time.Duration
+	queued           time.Duration
 	waiting          int
 	arriving         float64
 }
@@ -43,7 +44,9 @@ func (m *machine) run(length time.Duration, handshakes, others float64) (gotHand
 			held += step
 		}
 		signed := min(m.owed, room)
-		served := min(time.Duration(others*float64(room)), room-signed)
+		m.queued = min(m.queued+time.Duration(others*float64(room)), 10*room)
+		served := min(m.queued, room-signed)
+		m.queued -= served
 		m.owed -= signed
 		m.charge(signed)
 		m.total += signed + served
