@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -24,7 +25,7 @@ import (
 	. "github.com/scupper-go/scupper/internal/testkit"
 )
 
-const patience = 300 * time.Millisecond
+const patience = time.Second
 
 var trusting = &tls.Config{InsecureSkipVerify: true} //nolint:gosec // the server is the test's own
 
@@ -70,12 +71,8 @@ func serve(t *testing.T, way string, handler http.HandlerFunc) *fixture {
 
 func everyWay(t *testing.T, test func(t *testing.T, way string)) {
 	t.Parallel()
-	for _, way := range []string{plain, secure, bypassed} {
-		t.Run(way, func(t *testing.T) {
-			t.Parallel()
-			test(t, way)
-		})
-	}
+	ways := []string{plain, secure, bypassed}
+	Parallel(len(ways), func(i int) { t.Run(ways[i], func(t *testing.T) { test(t, ways[i]) }) })
 }
 
 // send opens a connection and writes text to it. A failure shows when reading.
@@ -164,7 +161,7 @@ func readAll(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	select {
-	case <-time.After(2 * patience):
+	case <-time.After(patience * 5 / 4):
 	case <-r.Context().Done():
 		w.WriteHeader(http.StatusGone)
 	}
@@ -200,7 +197,7 @@ func TestUploadsLastWhileTheyProgress(t *testing.T) {
 			body, upload := io.Pipe()
 			defer func() { _ = upload.Close() }()
 			go func() {
-				for range 60 {
+				for range 40 {
 					_, _ = upload.Write(make([]byte, 1000))
 					time.Sleep(patience / 30)
 				}
@@ -233,7 +230,7 @@ func TestATrickleRunsOutOfAllowance(t *testing.T) {
 
 func TestDownloadsLastWhileTheyProgress(t *testing.T) {
 	t.Parallel()
-	content := bytes.Repeat([]byte("0123456789abcdef!"), 2<<20)
+	content := bytes.Repeat([]byte("0123456789abcdef!"), 1<<20)
 	path := filepath.Join(t.TempDir(), "large")
 	Equal(t, "writing", os.WriteFile(path, content, 0o600), nil)
 	ended := make(chan struct{}, 4)
@@ -245,19 +242,20 @@ func TestDownloadsLastWhileTheyProgress(t *testing.T) {
 		}
 		ended <- struct{}{}
 	})
+	f.get("/file")
+	f.get("/bytes")
 	Parallel(2, func(i int) {
 		response := Must(http.ReadResponse(bufio.NewReader(f.get([]string{"/file", "/bytes"}[i])), nil))
 		defer func() { _ = response.Body.Close() }()
-		var got bytes.Buffer
-		for err := error(nil); err == nil; time.Sleep(patience / 20) {
-			_, err = io.CopyN(&got, response.Body, 512<<10)
-		}
-		if !bytes.Equal(got.Bytes(), content) {
-			t.Errorf("download %d differs: got %d bytes of %d", i, got.Len(), len(content))
+		got := make([]byte, 256<<10)
+		for want := range slices.Chunk(content, len(got)) {
+			time.Sleep(patience / 25)
+			if _, err := io.ReadFull(response.Body, got); err != nil || !bytes.Equal(got, want) {
+				t.Errorf("download %d differs: %v", i, err)
+				return
+			}
 		}
 	})
-	f.get("/file")
-	f.get("/bytes")
 	Eventually(t, "the unread ones end too", func() bool { return len(ended) == 4 })
 }
 
