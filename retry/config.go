@@ -24,6 +24,10 @@ type Config struct {
 	// Attempts is the most that one call makes, the first included. Zero means 3.
 	Attempts int
 
+	// AttemptsFor gives a request on a Transport another number of attempts, such as its
+	// host's. It is asked only after a failure. If it returns zero or less, Attempts applies.
+	AttemptsFor func(*http.Request) int
+
 	// The wait before a retry is random, up to BaseDelay doubled for each retry
 	// before it and at most MaxDelay. A server that asks for more than MaxDelay is
 	// not retried. Zero means 100 ms and 5 s.

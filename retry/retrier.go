@@ -73,7 +73,7 @@ func (r *Retrier) Do(ctx context.Context, key string, f func(context.Context) er
 		if backoff.IsPermanent(err) || !r.config.Retryable(0, err) {
 			return err
 		}
-		if wait, again := r.decide(ctx, account, client.From(ctx), made, 0); !again || guard.Sleep(ctx, wait) != nil {
+		if wait, again := r.decide(ctx, account, client.From(ctx), made, r.config.Attempts, 0); !again || guard.Sleep(ctx, wait) != nil {
 			return err
 		}
 		last = err
@@ -89,10 +89,10 @@ func (r *Retrier) call(ctx context.Context, f func(context.Context) error) error
 	return f(ctx)
 }
 
-// decide says whether to retry a client's call after so many attempts, and how long
-// to wait first. asked is the server's Retry-After.
-func (r *Retrier) decide(ctx context.Context, account *account, who string, made int, asked time.Duration) (wait time.Duration, again bool) {
-	if made >= r.config.Attempts || asked > r.config.MaxDelay || ctx.Err() != nil {
+// decide says whether to retry a client's call after so many attempts of the most allowed,
+// and how long to wait first. asked is the server's Retry-After.
+func (r *Retrier) decide(ctx context.Context, account *account, who string, made, most int, asked time.Duration) (wait time.Duration, again bool) {
+	if made >= most || asked > r.config.MaxDelay || ctx.Err() != nil {
 		return 0, false
 	}
 	// Jitter goes on top, or all who were told the same would return together.

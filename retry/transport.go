@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -62,13 +63,16 @@ func (r *Retrier) worthRetrying(request *http.Request, o outcome) bool {
 
 // retry makes the attempts after the first.
 func (r *Retrier) retry(next http.RoundTripper, request *http.Request, account *account, best outcome) outcome {
-	ctx := request.Context()
+	ctx, most := request.Context(), r.config.Attempts
+	if r.config.AttemptsFor != nil {
+		most = cmp.Or(max(r.config.AttemptsFor(request), 0), most)
+	}
 	for made, latest := 1, best; ; made++ {
 		var asked time.Duration
 		if latest.err == nil {
 			asked, _ = header.RetryAfter(latest.response.Header, time.Now())
 		}
-		wait, again := r.decide(ctx, account, guard.Caller(request), made, asked)
+		wait, again := r.decide(ctx, account, guard.Caller(request), made, most, asked)
 		if !again {
 			return best
 		}
