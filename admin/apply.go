@@ -11,8 +11,7 @@ import (
 
 // apply carries out a setting in this process. Another replica may have made it, with
 // other guards or another version, so one that does not fit is logged and left.
-func (c *Console) apply(s setting) (undo func()) {
-	m := c.member(s.Guard)
+func (c *Console) apply(m *member, s setting) (undo func()) {
 	limiter, _ := m.guard.(*ratelimit.Limiter)
 	circuits, _ := m.guard.(*breaker.Breaker)
 	var err error
@@ -23,11 +22,10 @@ func (c *Console) apply(s setting) (undo func()) {
 		undo = func() { m.guard.SetShadow(was) }
 	case s.Action == actionLimit && limiter != nil:
 		var limit ratelimit.Limit
-		was := limiter.Stats().Limits[s.Subject]
 		if limit, err = ratelimit.ParseLimit(s.Value); err == nil {
 			err = limiter.SetLimit(s.Subject, limit)
 		}
-		undo = func() { _ = limiter.SetLimit(s.Subject, was) } // fails only if the change did
+		undo = func() { limiter.RestoreLimit(s.Subject) }
 	case s.Action == actionBlock && limiter != nil:
 		err = limiter.BlockHash(s.Subject, time.Until(s.Expires))
 		undo = func() { _ = limiter.BlockHash(s.Subject, 0) } // likewise

@@ -37,6 +37,7 @@ type Console struct {
 	logger    *slog.Logger
 	origins   http.CrossOriginProtection
 	members   sync.Map // name to *member
+	problems  sync.Map // name to text
 	refused   refusals
 	settings  settings
 

@@ -34,6 +34,17 @@ func (c *Console) Add(guards ...Guard) error {
 	return nil
 }
 
+// Remove takes guards off the console. Settings in force on them end here, and return if
+// they are added again.
+func (c *Console) Remove(guards ...Guard) {
+	for _, m := range c.all() {
+		if m.guard != nil && slices.Contains(guards, m.guard) {
+			c.members.Delete(m.name)
+		}
+	}
+	c.reconcile()
+}
+
 // AddQueue registers a queue.
 func (c *Console) AddQueue(q *queue.Queue) error {
 	if q == nil {

@@ -104,6 +104,8 @@ function draw(state) {
   document.body.className = state.writable ? "" : "read-only";
   $("scope").textContent = "Figures are this replica's. " +
     (!state.writable ? "Read-only." : state.fleet ? "Changes reach every replica." : "So are changes.");
+  const problems = Object.entries(state.problems).map(([name, text]) => el("section", "bad", `${name}: ${text}`));
+  if ($("problems").textContent !== problems.map(p => p.textContent).join("")) $("problems").replaceChildren(...problems);
   $("guards").replaceChildren(...state.guards.map(card));
   fill("clients", state.clients.map(({client, guard, hash, refusals}) => tableRow(client, guard, String(refusals),
     kinds.get(guard) === "ratelimit" ? [button("block", "block", {guard, hash}), button("reset", "reset", {guard, hash})] : "")));

@@ -45,6 +45,7 @@ type settings struct {
 
 type applied struct {
 	setting
+	member  *member
 	version uint64
 	undo    func() // puts back what was there before any setting; only a plan's steps use it
 }
@@ -98,7 +99,7 @@ func (c *Console) plan() (steps []func()) {
 	}
 	wanted := s.wanted()
 	for name, a := range s.applied {
-		if _, still := wanted[name]; !still {
+		if _, still := wanted[name]; !still || c.member(a.Guard) != a.member {
 			delete(s.applied, name)
 			steps = append(steps, func() {
 				a.undo()
@@ -108,12 +109,16 @@ func (c *Console) plan() (steps []func()) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		w, parts := wanted[name], strings.SplitN(name, ":", 4)
-		if len(parts) != 4 || c.member(parts[2]) == nil {
+		if len(parts) != 4 {
+			continue
+		}
+		m := c.member(parts[2])
+		if m == nil {
 			continue
 		}
 		a, known := s.applied[name]
 		if !known {
-			a = &applied{undo: func() {}}
+			a = &applied{member: m, undo: func() {}}
 			s.applied[name] = a
 		}
 		// One made while the store fails has no version of its own.
@@ -122,7 +127,7 @@ func (c *Console) plan() (steps []func()) {
 		// One for all of a breaker's circuits comes first, and overwrites those after it.
 		if fresh || len(steps) > 0 && w.Value != once {
 			steps = append(steps, func() {
-				if undo := c.apply(a.setting); !known || w.Value == once || a.Action == actionBreaker {
+				if undo := c.apply(a.member, a.setting); !known || w.Value == once || a.Action == actionBreaker {
 					a.undo = undo
 				}
 				if fresh {

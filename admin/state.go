@@ -14,6 +14,8 @@ type state struct {
 	Guards   []guardState `json:"guards"`
 	Clients  []client     `json:"clients"`
 	Settings []setting    `json:"settings"`
+
+	Problems map[string]string `json:"problems"`
 }
 
 type guardState struct {
@@ -39,7 +41,21 @@ func (c *Console) state(ctx context.Context) state {
 		}
 	}
 	queues.Wait()
-	return state{c.authorize != nil, c.settings.shared, guards, c.refused.top(), c.settings.inForce()}
+	problems := map[string]string{}
+	for name, text := range c.problems.Range {
+		problems[name.(string)] = text.(string)
+	}
+	return state{c.authorize != nil, c.settings.shared, guards, c.refused.top(), c.settings.inForce(), problems}
+}
+
+// SetProblem shows an error at the top of the page, such as that of a policy file, until
+// it is called again with the same name. A nil error clears it.
+func (c *Console) SetProblem(name string, err error) {
+	if err == nil {
+		c.problems.Delete(name)
+		return
+	}
+	c.problems.Store(name, err.Error())
 }
 
 // listDead lists the oldest dead letters, without their payloads.
