@@ -118,14 +118,13 @@ const DefaultHost = "default"
 // Host holds the settings of calls to one host. A field that is zero or nil inherits
 // from [DefaultHost], and failing that has the default given here.
 type Host struct {
-	// Timeout is a call's time budget, retries included. The default is [Off].
+	// Timeout is the time until a call's response begins, retries included. The default is [Off].
 	Timeout time.Duration
 
 	// Attempts is the most that a call makes, the first included. The default is 3.
 	Attempts int
 
-	// Concurrency caps the calls in progress to the host. The default is 100, and
-	// [Off] means no cap.
+	// Concurrency caps the calls in progress to the host. The default is [Off].
 	Concurrency int
 
 	// Breaker says whether calls stop while the host is failing. The default is true.

@@ -46,8 +46,8 @@ type HostSettings struct {
 	Breaker     bool
 }
 
-// hostDefaults match the defaults of the retry and bulkhead packages.
-var hostDefaults = HostSettings{Attempts: 3, Concurrency: 100, Breaker: true}
+// hostDefaults have no cap, since a gateway may send all of its traffic to one host.
+var hostDefaults = HostSettings{Attempts: 3, Breaker: true}
 
 // Resolve works out the settings of each route and host of a policy that has passed
 // [Policy.Check].

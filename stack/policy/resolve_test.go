@@ -26,7 +26,7 @@ func TestRoutesInheritAndTurnOff(t *testing.T) {
 
 func TestHostsInheritFromTheDefault(t *testing.T) {
 	r := Must(parse(`hosts:
-  Default: {timeout: 2s, breaker: off}
+  Default: {timeout: 2s, concurrency: 100, breaker: off}
   a.io: {timeout: off, attempts: off, concurrency: off}
   a.io:8080: {breaker: on}
   "[::1]": {attempts: 2}`)).Resolve()

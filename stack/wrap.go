@@ -1,0 +1,97 @@
+package stack
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+
+	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/memo"
+	"github.com/scupper-go/scupper/internal/record"
+	"github.com/scupper-go/scupper/keyfunc"
+)
+
+// Wrap returns next behind the guards. Call it once the routes are in, and after
+// [Stack.User]: it fails if the policy names a route that the router lacks, or needs users
+// and nothing names them.
+//
+// A stack guards one handler. Given the same one again, or its own result, Wrap returns
+// what it did before.
+func (s *Stack) Wrap(next http.Handler) (http.Handler, error) {
+	if next == nil {
+		next = http.DefaultServeMux
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if f := s.front; f != nil {
+		if reflect.ValueOf(next).Comparable() && (next == f || next == f.given) {
+			return f, nil
+		}
+		return nil, errors.New("stack: this Stack guards another handler already; put all the routes on one router")
+	}
+	f := s.newFront(next)
+	if err := s.apply(s.policy(), f); err != nil {
+		return nil, fmt.Errorf("stack: %w", err)
+	}
+	s.front = f
+	return f, nil
+}
+
+// front is the outermost handler. It finds a request's route, and passes the request to
+// that route's guards.
+type front struct {
+	stack  *Stack
+	given  http.Handler
+	next   http.Handler // given, as the end of the run in which all the guards share a memo
+	router keyfunc.Func // nil if none is known
+	route  *memo.Func
+	stage  memo.Stage
+	probes guard.Probes
+}
+
+func (s *Stack) newFront(next http.Handler) *front {
+	f := &front{stack: s, given: next, next: memo.Beside(next).Handler(next.ServeHTTP), router: s.config.Route, route: memo.NewFunc(s.route)}
+	if mux, ok := next.(*http.ServeMux); ok && f.router == nil {
+		f.router = keyfunc.Route(mux)
+	}
+	// The front must stand further out than any route's first guard.
+	for h, depth := f.next, 0; depth <= maxLayers; depth++ {
+		f.stage = memo.Before(h)
+		h = f.stage.Handler(nil)
+	}
+	return f
+}
+
+// probeBurst is how many health probes from one sort of sender may pass the limits at once.
+const probeBurst = 100
+
+func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w, rec, loan := record.Borrow(w)
+	pattern := f.stage.Open(rec.Memo()).Get(f.route, r)
+	rec.Facts().Route = pattern
+	f.handlerFor(pattern, r).ServeHTTP(w, r)
+	loan.Return()
+}
+
+func (f *front) handlerFor(pattern string, r *http.Request) http.Handler {
+	u := f.stack.current.Load()
+	if guard.HealthPath(r) && f.probes.Allow(r, probeBurst) {
+		return u.probes
+	}
+	chosen := u.find(pattern, r.Method)
+	if chosen.login {
+		return chosen.loginHandler
+	}
+	return chosen.handler
+}
+
+// routeOf returns r's route, or "" if no router is known. It does not list the routes for a
+// guard that asks, because the stack has checked them all before any guard sees them.
+func (s *Stack) routeOf(r *http.Request) string {
+	router := s.current.Load().router
+	if _, asked := r.Context().(interface{ ListRoutes([]string) }); asked || router == nil {
+		return ""
+	}
+	return router(r)
+}
