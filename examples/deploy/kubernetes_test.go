@@ -2,7 +2,10 @@ package deploy
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/scupper-go/scupper/examples/shop/service"
@@ -51,4 +54,12 @@ func TestShopHasTheManifestsProbesAndFlags(t *testing.T) {
 	for _, flag := range find(t, `- -(\w+)=`, read(deployment)) {
 		find(t, `flag\.\w+\(.*"(`+flag+`)"`, read("../shop/main.go"))
 	}
+}
+
+func TestShopAcceptsTheConfigMapsPolicy(t *testing.T) {
+	_, text, _ := strings.Cut(read("kubernetes/policy.yaml"), "scupper.yaml: |\n")
+	path := filepath.Join(t.TempDir(), "scupper.yaml")
+	Equal(t, "error", os.WriteFile(path, []byte(text), 0o600), nil)
+	shop := Must(service.New(service.Config{PolicyFile: path, Password: "password", Secret: secret}))
+	Equal(t, "error", shop.Close(), nil)
 }

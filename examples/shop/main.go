@@ -1,6 +1,6 @@
 // Command shop runs a small service that scupper protects.
 //
-//	go run ./examples/shop [-redis localhost:6379]
+//	go run ./examples/shop [-redis localhost:6379] [-policy examples/shop/service/scupper.yaml]
 //
 // Replicas must be given the same SHOP_SECRET, which signs sessions. The console is
 // read-only unless SHOP_OPERATOR_PASSWORD is set.
@@ -37,9 +37,10 @@ func run() error {
 	public := flag.String("addr", "127.0.0.1:8080", "address for customers")
 	internal := flag.String("internal", "127.0.0.1:8081", "address for metrics, and the console at /admin/")
 	redisAddr := flag.String("redis", "", "address of a Redis that replicas share (default: keep state in memory)")
+	flag.StringVar(&config.PolicyFile, "policy", "", "policy file, which is reloaded when it changes (default: the built-in one)")
 	flag.StringVar(&config.Password, "password", "open sesame", "password of every account")
 	flag.DurationVar(&config.DrainDelay, "drain", 5*time.Second, "how long to keep serving after readiness fails at shutdown")
-	flag.Func("proxies", "networks of the proxies whose X-Forwarded-For is believed", func(list string) (err error) {
+	flag.Func("proxies", "networks of the proxies whose X-Forwarded-For is believed, without -policy", func(list string) (err error) {
 		config.Proxies.Header = "X-Forwarded-For"
 		config.Proxies.Trusted, err = keyfunc.ParseNetworks(list)
 		return err

@@ -28,6 +28,9 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {app: shop}
+      volumes:
+        - name: policy
+          configMap: {name: shop-policy}
       containers:
         - name: shop
           image: shop:1 # your build of examples/shop
@@ -36,7 +39,7 @@ spec:
             - -internal=:8081
             - -redis=redis:6379
             - -drain=10s
-            - -proxies=10.0.0.0/24 # the ingress controllers' addresses
+            - -policy=/etc/shop/scupper.yaml
             - -password=$(SHOP_PASSWORD)
           env:
             - name: SHOP_SECRET
@@ -49,6 +52,9 @@ spec:
               valueFrom:
                 secretKeyRef: {name: shop, key: password}
             - {name: GOMEMLIMIT, value: 450MiB}
+          # With a subPath the file would never change.
+          volumeMounts:
+            - {name: policy, mountPath: /etc/shop, readOnly: true}
           ports:
             - {name: public, containerPort: 8080}
             - {name: internal, containerPort: 8081}

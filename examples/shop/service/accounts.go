@@ -5,6 +5,7 @@ import (
 	"crypto/hmac"
 	"crypto/pbkdf2"
 	"crypto/sha256"
+	"crypto/subtle"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -77,4 +78,15 @@ func (a *accounts) require(next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), accountKey{}, account)))
 	})
+}
+
+// operator checks the console's password.
+func operator(password string) func(*http.Request) (string, bool) {
+	if password == "" {
+		return nil
+	}
+	return func(r *http.Request) (string, bool) {
+		name, given, _ := r.BasicAuth()
+		return name, subtle.ConstantTimeCompare([]byte(given), []byte(password)) == 1
+	}
 }

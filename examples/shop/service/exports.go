@@ -16,6 +16,8 @@ import (
 	"github.com/scupper-go/scupper/queue"
 	"github.com/scupper-go/scupper/queue/redisqueue"
 	"github.com/scupper-go/scupper/ratelimit"
+	"github.com/scupper-go/scupper/stack"
+	"github.com/scupper-go/scupper/store"
 )
 
 // exports are too slow to make during a request, so they wait in a queue.
@@ -26,30 +28,30 @@ type exports struct {
 
 const exportTime = 500 * time.Millisecond
 
-func newExports(config Config, g *guards, registry prometheus.Registerer, db *database) (*exports, error) {
+func newExports(config Config, guards *stack.Stack, shared store.Store, registry prometheus.Registerer, db *database) (*exports, error) {
 	backend, release := queue.NewMemory(), func() error { return nil }
 	if config.Redis != nil {
-		shared, err := redisqueue.New(config.Redis, redisqueue.Config{Name: "exports", Prefix: "shop"})
+		onRedis, err := redisqueue.New(config.Redis, redisqueue.Config{Name: "exports", Prefix: "shop"})
 		if err != nil {
 			return nil, err
 		}
-		backend, release = shared, shared.Close
+		backend, release = onRedis, onRedis.Close
 	}
-	account := keyfunc.Context(accountKey{})
+	account, options := keyfunc.Context(accountKey{}), scupper.Options{Observer: guards.Guards().Observer}
 	jobs, err1 := queue.New(queue.Config{
-		Name: "exports", Backend: backend, Options: scupper.Options{Observer: g.observer}, MaxConcurrent: 2, MaxDepth: 100,
+		Name: "exports", Backend: backend, Options: options, MaxConcurrent: 2, MaxDepth: 100,
 		Key: account, MaxPerTenant: 2, Tenant: func(r *http.Request) string { return tenant(account(r)) },
 	})
 	quota, err2 := ratelimit.New(ratelimit.Config{
-		Name: "exporters", Options: scupper.Options{Observer: g.observer}, Store: g.state,
+		Name: "exporters", Options: options, Store: shared,
 		Rules: []ratelimit.Rule{{
 			Name: "exports", Key: account, Limit: ratelimit.Limit{Count: 1, Per: time.Minute},
 			ChargeIf: func(status int) bool { return status == http.StatusAccepted },
 		}},
 	})
 	err := errors.Join(err1, err2)
-	if err == nil && g.console != nil {
-		err = errors.Join(g.console.Add(quota), g.console.AddQueue(jobs))
+	if err == nil {
+		err = errors.Join(guards.Console().Add(quota), guards.Console().AddQueue(jobs))
 	}
 	if err != nil {
 		return nil, errors.Join(err, release())

@@ -53,7 +53,7 @@ func TestAFloodOfSearchesLeavesTheRestOfTheShopOpen(t *testing.T) {
 
 		// The shedder lets the surge in by steps, during which one more token may come.
 		Equal(t, "all but the burst refused", limited.Load() == 85 || limited.Load() == 86, true)
-		line := fmt.Sprintln(`scupper_decisions_total{guard="visitors",outcome="refused",reason="rate_limited",rule="search"}`, limited.Load())
+		line := fmt.Sprintln(`scupper_decisions_total{guard="shop.limit",outcome="refused",reason="rate_limited",rule="GET /search"}`, limited.Load())
 		Equal(t, "refusals are in the metrics", strings.Contains(Serve(shop.Internal.Handler, Request("GET /metrics")).Body.String(), line), true)
 	})
 }
@@ -65,6 +65,20 @@ func TestReplicasOnRedisShareFailedLogins(t *testing.T) {
 		Equal(t, "status", post(replicas[i%2], "/login", `{"account":"a","password":"wrong"}`, "").Code, want)
 	}
 	Equal(t, "another account", post(replicas[0], "/login", `{"account":"b","password":"right"}`, "").Code, 200)
+}
+
+func TestWrongPasswordsDoNotLockTheOwnerOut(t *testing.T) {
+	shop := open(t, service.Config{})
+	login := func(from, password string) int {
+		r := httptest.NewRequest(http.MethodPost, "/login", strings.NewReader(`{"account":"a","password":"`+password+`"}`))
+		r.RemoteAddr = from + ":1"
+		return Serve(shop.Public.Handler, r).Code
+	}
+	Equal(t, "the owner", login("192.0.2.1", "right"), 200)
+	for _, want := range []int{401, 401, 401, 401, 401, 429} {
+		Equal(t, "a guess", login("192.0.2.2", "wrong"), want)
+	}
+	Equal(t, "the owner, afterwards", login("192.0.2.1", "right"), 200)
 }
 
 func TestDatabaseDown(t *testing.T) {
