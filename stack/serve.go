@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper/internal/listener"
-	"github.com/scupper-go/scupper/keyfunc"
 )
 
 const (
@@ -46,7 +45,8 @@ func (s *Stack) ListenAndServe(ctx context.Context, addr string, handler http.Ha
 // every request finished, and an error if it could not serve or had to cut requests short.
 //
 // A nil l means a new listener on server.Addr. Serve closes l. It serves TLS if server.TLSConfig is
-// set. A handler from [Stack.Wrap] is not wrapped again.
+// set. Once the stack has wrapped a handler, Serve wraps no other: server.Handler must then be that
+// one, or lead to what [Stack.Wrap] returned, as middleware around it does.
 //
 // The server's non-zero settings stand, and its hooks still run. Serve fills in timeouts and a
 // header limit, ends transfers that make no progress, answers GET /readyz, caps the connections of
@@ -106,28 +106,32 @@ func (s *Stack) prepare(server *http.Server, l net.Listener) (secure bool, err e
 	if secure && len(config.Certificates) == 0 && config.GetCertificate == nil && config.GetConfigForClient == nil {
 		return false, errors.New("stack: Server.TLSConfig needs Certificates, GetCertificate or GetConfigForClient")
 	}
-	handler := server.Handler
-	if handler == nil {
-		handler = http.DefaultServeMux
-	}
-	guarded, err := s.Wrap(handler)
-	if err != nil {
+	if server.Handler, err = s.guarded(server.Handler); err != nil {
 		return false, err
 	}
-	router := s.routerOf(handler)
-	server.Handler = s.answerReadiness(router, guarded)
 	if server.ReadTimeout == 0 {
-		server.Handler = s.watchBodies(router, server.Handler)
+		server.Handler = s.watchBodies(s.current.Load().router, server.Handler)
 	}
 	s.setDefaults(server)
 	return secure, nil
 }
 
-func (s *Stack) routerOf(handler http.Handler) keyfunc.Func {
-	if mux, ok := handler.(*http.ServeMux); ok {
-		return keyfunc.Route(mux)
+// guarded returns handler behind the guards, with readiness answered.
+func (s *Stack) guarded(handler http.Handler) (http.Handler, error) {
+	if handler == nil {
+		handler = http.DefaultServeMux
 	}
-	return nil
+	s.mu.Lock()
+	alreadyWrapped := s.front != nil
+	s.mu.Unlock()
+	wrapped, err := s.Wrap(handler)
+	switch {
+	case err == nil:
+		return s.answerReadiness(s.current.Load().router, wrapped), nil
+	case alreadyWrapped: // handler lies outside the guards, and may have routes of its own
+		return s.answerReadiness(nil, handler), nil
+	}
+	return nil, err
 }
 
 // setDefaults leaves ReadTimeout and WriteTimeout unset, since they cut a transfer however well it is going.
