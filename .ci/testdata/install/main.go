@@ -4,29 +4,34 @@ package main
 import (
 	"log"
 	"net/http/httptest"
-	"time"
 
 	"github.com/gin-gonic/gin"
 
 	"github.com/scupper-go/scupper/adapter/ginadapter"
-	"github.com/scupper-go/scupper/ratelimit"
+	"github.com/scupper-go/scupper/stack"
+	"github.com/scupper-go/scupper/stack/policy"
 )
 
 func main() {
 	gin.SetMode(gin.ReleaseMode)
 	engine := gin.New()
-	limiter, err := ratelimit.New(ratelimit.Config{
-		Route: ginadapter.Route(engine),
-		Rules: []ratelimit.Rule{{Routes: []string{"/users/:id"}, Limit: ratelimit.Limit{Count: 1, Per: time.Hour}}},
-	})
+	engine.GET("/users/:id", func(*gin.Context) {})
+	limits, err := policy.Parse("policy", []byte("clients: direct\nroutes:\n  /users/{id}: {limit: 1/h}"))
 	if err != nil {
 		log.Fatal(err)
 	}
-	engine.GET("/users/:id", ginadapter.Wrap(limiter.Handler))
+	guards, err := stack.New(stack.Config{Policy: limits, Route: ginadapter.Route(engine)})
+	if err != nil {
+		log.Fatal(err)
+	}
+	handler, err := guards.Wrap(engine)
+	if err != nil {
+		log.Fatal(err)
+	}
 
 	for _, want := range []int{200, 429} {
 		w := httptest.NewRecorder()
-		engine.ServeHTTP(w, httptest.NewRequest("GET", "/users/7", nil))
+		handler.ServeHTTP(w, httptest.NewRequest("GET", "/users/7", nil))
 		if w.Code != want {
 			log.Fatalf("status is %d, want %d", w.Code, want)
 		}

@@ -28,6 +28,7 @@ import (
 	"github.com/scupper-go/scupper/ratelimit"
 	"github.com/scupper-go/scupper/retry"
 	"github.com/scupper-go/scupper/shed"
+	"github.com/scupper-go/scupper/stack"
 	"github.com/scupper-go/scupper/store"
 	"github.com/scupper-go/scupper/store/redisstore"
 )
@@ -50,6 +51,7 @@ var (
 	export       func(context.Context, []byte) error
 
 	ip, user, tenant  keyfunc.Func
+	guards            *stack.Stack
 	shared            store.Store
 	measure           *metrics.Metrics
 	limiter, outbound *ratelimit.Limiter
