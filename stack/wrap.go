@@ -28,7 +28,7 @@ func (s *Stack) Wrap(next http.Handler) (http.Handler, error) {
 		if reflect.ValueOf(next).Comparable() && (next == f || next == f.given) {
 			return f, nil
 		}
-		return nil, errors.New("stack: this Stack guards another handler already; put all the routes on one router")
+		return nil, errWrapped
 	}
 	f := s.newFront(next)
 	if err := s.apply(s.policy(), f); err != nil {
@@ -37,6 +37,8 @@ func (s *Stack) Wrap(next http.Handler) (http.Handler, error) {
 	s.front = f
 	return f, nil
 }
+
+var errWrapped = errors.New("stack: this Stack guards another handler already; put all the routes on one router")
 
 // front is the outermost handler. It finds a request's route, and passes the request to
 // that route's guards.

@@ -27,7 +27,7 @@ func TestGracePeriodCoversDraining(t *testing.T) {
 		t.Errorf("the shop serves for %d s more, but its probe takes %d s to fail", drain, notice)
 	}
 	const jobs = 10 // the default of queue.Config.Grace
-	requests := number(t, "../shop/main.go", `DrainDelay\+(\d+)\*time.Second`)
+	requests := number(t, "../../stack/serve.go", `drainGrace = (\d+) \* time.Second`)
 	if grace := number(t, deployment, `terminationGracePeriodSeconds: (\d+)`); grace <= drain+requests+jobs {
 		t.Errorf("the grace period is %d s, but stopping can take %d s", grace, drain+requests+jobs)
 	}

@@ -66,21 +66,9 @@ func run() error {
 	defer shop.Close()
 
 	shop.Public.Addr, shop.Internal.Addr = *public, *internal
-	failed := make(chan error, 2)
-	go func() { failed <- shop.Public.ListenAndServe() }()
-	go func() { failed <- shop.Internal.ListenAndServe() }()
-	slog.Info("shop is open", "addr", *public, "internal", *internal)
-
-	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	select {
-	case err := <-failed:
-		return err
-	case <-interrupted.Done():
-	}
-	stop() // a second signal ends the process at once
-	slog.Info("shop is draining", "delay", config.DrainDelay)
-	ctx, cancel := context.WithTimeout(context.Background(), config.DrainDelay+15*time.Second)
-	defer cancel()
-	return shop.Shutdown(ctx)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	slog.Info("shop is opening", "addr", *public, "internal", *internal)
+	return shop.Serve(ctx)
 }

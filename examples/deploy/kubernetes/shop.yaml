@@ -19,8 +19,8 @@ spec:
         prometheus.io/port: "8081"
     spec:
       priorityClassName: shop-critical
-      # Over the 10 s of -drain, 15 s for requests to end and 10 s for jobs.
-      terminationGracePeriodSeconds: 40
+      # Over the 10 s of -drain, 20 s for requests to end and 10 s for jobs.
+      terminationGracePeriodSeconds: 45
       automountServiceAccountToken: false
       topologySpreadConstraints:
         - maxSkew: 1

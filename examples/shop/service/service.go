@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"errors"
 	"log/slog"
+	"net"
 	"net/http"
 	"slices"
 	"time"
@@ -190,7 +191,18 @@ func newServer(handler http.Handler) *http.Server {
 // SetDatabaseDown makes every query fail, or work again.
 func (s *Shop) SetDatabaseDown(down bool) { s.db.down.Store(down) }
 
-// Shutdown drains the shop and stops its servers.
+// Serve runs both servers at their addresses until ctx ends, and then drains the shop.
+func (s *Shop) Serve(ctx context.Context) error {
+	l, err := new(net.ListenConfig).Listen(ctx, "tcp", s.Internal.Addr)
+	if err != nil {
+		return err
+	}
+	defer s.Internal.Close()
+	go func() { _ = s.Internal.Serve(l) }() // until closed
+	return s.guards.Serve(ctx, s.Public, nil)
+}
+
+// Shutdown drains a shop whose servers the caller has started, and stops them.
 func (s *Shop) Shutdown(ctx context.Context) error {
 	return s.guards.Guards().Drainer.Shutdown(ctx, s.Public, s.Internal)
 }

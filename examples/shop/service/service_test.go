@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -118,4 +119,18 @@ func TestExportsAreOneAMinuteForAUserAndTwoAtOnceForATenant(t *testing.T) {
 			Equal(t, account+" sees it done", strings.Contains(body, `"done"`), sees)
 		}
 	})
+}
+
+func TestShopServesUntilItsContextEnds(t *testing.T) {
+	shop := open(t, service.Config{DrainDelay: time.Millisecond})
+	shop.Public.Addr, shop.Internal.Addr = fmt.Sprint("127.0.0.1:", FreePort(t)), "127.0.0.1:0"
+	ctx, stop := context.WithCancel(t.Context())
+	stopped := make(chan error)
+	go func() { stopped <- shop.Serve(ctx) }()
+	Eventually(t, "the shop answers", func() bool {
+		response, err := http.Get("http://" + shop.Public.Addr + "/products")
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+	})
+	stop()
+	Equal(t, "error", <-stopped, nil)
 }
