@@ -29,6 +29,7 @@ import (
 	"github.com/scupper-go/scupper/retry"
 	"github.com/scupper-go/scupper/shed"
 	"github.com/scupper-go/scupper/stack"
+	"github.com/scupper-go/scupper/stack/policy"
 	"github.com/scupper-go/scupper/store"
 	"github.com/scupper-go/scupper/store/redisstore"
 )
