@@ -2,6 +2,7 @@ package admin_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -33,6 +34,7 @@ func TestThePageInChromium(t *testing.T) {
 	r := newReplica(t, nil)
 	r.circuit.ForceOpen(markup)
 	r.kill(1, markup)
+	r.console.SetProblem("policy", errors.New(markup))
 	r.allow("192.0.2.9")
 	r.allow("192.0.2.9")
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
@@ -59,6 +61,6 @@ func TestThePageInChromium(t *testing.T) {
 	Equal(t, "the client", r.allow("192.0.2.9").String(), "denied")
 	Equal(t, "charts", strings.Count(dom, "<polyline"), 8)
 	Equal(t, "changes in force", strings.Count(dom, ">undo<"), 2)
-	Equal(t, "markup as text", strings.Count(dom, "&lt;img src=x"), 2)
+	Equal(t, "markup as text", strings.Count(dom, "&lt;img src=x"), 3)
 	Equal(t, "markup as markup", strings.Contains(dom, "<img"), false)
 }

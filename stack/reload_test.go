@@ -61,7 +61,7 @@ func TestAReloadRefillsNoBucket(t *testing.T) {
 	a.answers("200 429", "GET /a", "X-Real-IP", "198.51.100.1")
 }
 
-func TestAPolicyThatAGuardRefusesChangesNothing(t *testing.T) {
+func TestAPolicyThatIsRefusedChangesNothing(t *testing.T) {
 	a := newApp(t, "{clients: direct, limit: 1/h}", stack.Config{})
 	text := "clients: direct\nlimit: 9/s\nroutes: {GET /nowhere: {limit: 1/s}}"
 	ErrorNames(t, a.SetPolicy(parsed(text)), "nowhere")

@@ -121,14 +121,11 @@ func (s *Stack) guarded(handler http.Handler) (http.Handler, error) {
 	if handler == nil {
 		handler = http.DefaultServeMux
 	}
-	s.mu.Lock()
-	alreadyWrapped := s.front != nil
-	s.mu.Unlock()
 	wrapped, err := s.Wrap(handler)
 	switch {
 	case err == nil:
 		return s.answerReadiness(s.current.Load().router, wrapped), nil
-	case alreadyWrapped: // handler lies outside the guards, and may have routes of its own
+	case errors.Is(err, errWrapped): // handler lies outside the guards, and may have routes of its own
 		return s.answerReadiness(nil, handler), nil
 	}
 	return nil, err

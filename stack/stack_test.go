@@ -88,7 +88,7 @@ func (a *app) send(line string, headers ...string) *httptest.ResponseRecorder {
 func (a *app) answers(want, line string, headers ...string) {
 	a.t.Helper()
 	var got []string
-	for range strings.Fields(want) {
+	for range strings.FieldsSeq(want) {
 		got = append(got, fmt.Sprint(a.send(line, headers...).Code))
 	}
 	Equal(a.t, fmt.Sprint(line, headers), strings.Join(got, " "), want)
@@ -292,4 +292,22 @@ func TestReplicasShareLimitsThroughAStore(t *testing.T) {
 	replica("shop").answers("200", "GET /a")
 	replica("shop").answers("429", "GET /a")
 	replica("blog").answers("200", "GET /a")
+}
+
+func TestAnyRouteCanNameARuleAndABulkhead(t *testing.T) {
+	long := "/" + strings.Repeat("x", 80)
+	mux, text := http.NewServeMux(), "clients: direct\nroutes:\n"
+	paths := []string{long + "1", long + "2", "/a=b", "/a:b", "/café"}
+	for _, path := range paths {
+		mux.Handle(path, OK)
+		text += fmt.Sprintf("  %q: {limit: 1/h, concurrency: 1}\n", path)
+	}
+	guards := Must(stack.New(stack.Config{Policy: parsed(text), Logger: slog.New(slog.DiscardHandler)}))
+	defer guards.Close()
+	handler := Must(guards.Wrap(mux))
+	Equal(t, "bulkheads", len(guards.Guards().Bulkheads), len(paths))
+	for _, path := range paths {
+		Equal(t, path, Serve(handler, Request("GET "+path)).Code, 200)
+		Equal(t, path+" again", Serve(handler, Request("GET "+path)).Code, 429)
+	}
 }
