@@ -4,24 +4,26 @@ package header
 import (
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 )
 
 // StatusClientClosed is nginx's status for a request whose client has gone.
 const StatusClientClosed = 499
 
-// smallNumbers covers waits of up to two minutes without allocating.
-var smallNumbers = func() (texts [121]string) {
-	for n := range texts {
-		texts[n] = strconv.Itoa(n)
+// smallNumbers has four digits for each number up to an hour's seconds, so that most waits need no allocation.
+var smallNumbers = func() string {
+	var digits []byte
+	for n := range 3601 {
+		digits = append(digits, strconv.Itoa(10000 + n)[1:]...)
 	}
-	return texts
+	return string(digits)
 }()
 
 // Decimal returns n as text.
 func Decimal(n int64) string {
-	if n >= 0 && n < int64(len(smallNumbers)) {
-		return smallNumbers[n]
+	if n > 0 && n < int64(len(smallNumbers)/4) {
+		return strings.TrimLeft(smallNumbers[4*n:4*n+4], "0")
 	}
 	return strconv.FormatInt(n, 10)
 }

@@ -75,7 +75,7 @@ func (c *Core) enrol(t *Ticket, now time.Duration) {
 
 // settle opens the calm path again, if there is nothing left to watch.
 func (c *Core) settle(now time.Duration) {
-	if !c.calm.Load() && !c.Busy(now) {
+	if !c.calm.Load() && !c.watching(now) {
 		c.watched, c.history, c.suspectsNow = nil, nil, nil
 		c.calm.Store(!c.ceiling.on())
 	}

@@ -43,8 +43,11 @@ func (c *Core) Tick(now time.Duration) (probe bool) {
 }
 
 // Busy reports whether Tick has anything to do.
-func (c *Core) Busy(now time.Duration) bool {
-	return now < c.alertUntil || c.trouble.Load() != 0 || c.gated() || c.anyWaiting() || c.Overloaded(now)
+func (c *Core) Busy(now time.Duration) bool { return c.trouble.Load() != 0 || c.watching(now) }
+
+// watching reports whether requests must be tracked. Once a short queue has gone they need not be.
+func (c *Core) watching(now time.Duration) bool {
+	return now < c.alertUntil || now-c.lastOverload < floodLife || c.gated() || c.anyWaiting() || c.Overloaded(now)
 }
 
 // alert has requests watched for a while.
