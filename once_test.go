@@ -1,6 +1,8 @@
 package scupper_test
 
 import (
+	"bytes"
+	"log/slog"
 	"net/http"
 	"testing"
 	"time"
@@ -86,4 +88,16 @@ func TestAnObserverThatEmbedsOursStillSeesAdmissions(t *testing.T) {
 		Serve(Must(shed.New(shed.Config{Options: scupper.Options{Observer: observer}})).Handler(OK), Request("GET /"))
 	}
 	Equal(t, "events", s.events, 2)
+}
+
+func TestAGuardWithNoKeyDoesNotWarnOfAProxyThatAnotherBelieves(t *testing.T) {
+	var logged bytes.Buffer
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&logged, nil)))
+	ip := Must(keyfunc.ClientIP(keyfunc.Proxies{Header: "X-Real-IP", Hops: 1}))
+	h := scupper.Chain(Must(shed.NewDeadlines(shed.DeadlinesConfig{Default: time.Minute})).Handler, Must(shed.New(shed.Config{Key: ip})).Handler)(OK)
+	r := Request("GET /", "X-Real-IP", "203.0.113.9")
+	r.RemoteAddr = "10.0.0.1:1234"
+	Serve(h, r)
+	Equal(t, "log", logged.String(), "")
 }

@@ -3,9 +3,8 @@ package breaker
 import (
 	"hash/maphash"
 	"net/http"
-	"sync"
 
-	"github.com/scupper-go/scupper/keyfunc"
+	"github.com/scupper-go/scupper/internal/guard"
 )
 
 // caller is who a call is for, as it came. A healthy circuit never reads it, and so
@@ -26,21 +25,12 @@ func callerOf(name string, r *http.Request) caller {
 // clientID stands for a client's key, which may be long or secret.
 type clientID uint64
 
-var (
-	seed = maphash.MakeSeed()
-	peer = keyfunc.Peer()
-
-	// blankRequests carry an address to peer, so that a refusal allocates nothing.
-	blankRequests = sync.Pool{New: func() any { return new(http.Request) }}
-)
+var seed = maphash.MakeSeed()
 
 // id parses an address only the first time.
 func (c *caller) id() clientID {
 	if c.isAddress {
-		r := blankRequests.Get().(*http.Request)
-		r.RemoteAddr = c.text
-		*c = caller{text: peer(r)}
-		blankRequests.Put(r)
+		*c = caller{text: guard.PeerAt(c.text)}
 	}
 	return clientID(maphash.String(seed, c.text))
 }

@@ -3,6 +3,7 @@ package guard
 import (
 	"context"
 	"net/http"
+	"sync"
 
 	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/memo"
@@ -39,7 +40,19 @@ func Caller(r *http.Request) string {
 	if key := client.From(r.Context()); key != "" || r.RemoteAddr == "" {
 		return key
 	}
-	return peer(&http.Request{RemoteAddr: r.RemoteAddr}) // the forwarding headers are the proxy's own
+	return PeerAt(r.RemoteAddr)
+}
+
+// blankRequests carry an address to peer without an allocation.
+var blankRequests = sync.Pool{New: func() any { return new(http.Request) }}
+
+// PeerAt returns the key of the peer at an address. It sees no forwarding header, and so does not warn
+// of one that another guard's Key believes.
+func PeerAt(address string) string {
+	r := blankRequests.Get().(*http.Request)
+	defer blankRequests.Put(r)
+	r.RemoteAddr = address
+	return peer(r)
 }
 
 // Introduce tells the guards further in who r is for, unless one further out has said so with as good a
@@ -56,7 +69,7 @@ func (b *Base) Introduce(ctx context.Context, w http.ResponseWriter, r *http.Req
 		return nil
 	}
 	if key == "" {
-		key = peer(r)
+		key = PeerAt(r.RemoteAddr)
 	}
 	return &client.Label{Context: ctx, Key: key, Source: source, Carrier: &b.carrier}
 }
