@@ -5,11 +5,13 @@ package redistest
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -26,8 +28,13 @@ func init() { logging.Disable() } // go-redis logs every dial to a server that a
 
 // Server is one redis-server process.
 type Server struct {
-	Addr  string
+	Addr  string        // direct and without TLS, whatever the link
 	Admin *redis.Client // for the test's own commands
+	Link  Link
+
+	listeners []string
+	linkAddr  string
+	tls       *tls.Config
 
 	t    testing.TB
 	args []string
@@ -52,28 +59,55 @@ func binary(t testing.TB) string {
 // Start starts a server that saves nothing, with any further lines of config.
 func Start(t testing.TB, config ...string) *Server {
 	t.Helper()
-	return start(t, nil, append([]string{`save ""`, "repl-diskless-sync-delay 0"}, config...))
+	return DefaultLink(t).Start(t, config...)
 }
 
-func start(t testing.TB, flags, config []string) *Server {
+// Start is like the function [Start], but clients reach the server over l.
+func (l Link) Start(t testing.TB, config ...string) *Server {
+	t.Helper()
+	return l.start(t, nil, append([]string{`save ""`, "repl-diskless-sync-delay 0"}, config...))
+}
+
+func (l Link) start(t testing.TB, flags, config []string) *Server {
 	t.Helper()
 	program, dir, port := binary(t), t.TempDir(), testkit.FreePort(t)
-	s := &Server{Addr: net.JoinHostPort("127.0.0.1", strconv.Itoa(port)), t: t, log: filepath.Join(dir, "log")}
+	s := &Server{Addr: loopback(port), Link: l, linkAddr: loopback(port), t: t, log: filepath.Join(dir, "log")}
+	if l.TLS {
+		tlsPort := testkit.FreePort(t)
+		lines, client := serveTLS(t, dir, tlsPort)
+		config, s.tls, s.linkAddr = append(config, lines), client, loopback(tlsPort)
+	}
+	s.listeners = slices.Compact([]string{s.Addr, s.linkAddr})
+	if l.Delay > 0 {
+		s.linkAddr = delayingProxy(t, s.linkAddr, l.Delay)
+	}
+	for _, addr := range s.listeners {
+		servers.Store(addr, s)
+		t.Cleanup(func() { servers.CompareAndDelete(addr, s) })
+	}
 	file := filepath.Join(dir, "redis.conf")
 	text := fmt.Sprintf("bind 127.0.0.1\nport %d\ndir %q\nlogfile %q\n%s\n", port, dir, s.log, strings.Join(config, "\n"))
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	s.args = append([]string{program, file}, flags...)
-	s.Admin = s.Client()
+	s.Admin = s.ClientWith(&redis.Options{Addr: s.Addr})
 	t.Cleanup(s.Kill)
 	s.Restart()
 	return s
 }
 
-// Client returns a new client with default options.
-func (s *Server) Client() *redis.Client {
-	client := redis.NewClient(&redis.Options{Addr: s.Addr})
+func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
+
+// Options returns the least that a client needs to reach the server over its link.
+func (s *Server) Options() *redis.Options { return &redis.Options{Addr: s.linkAddr, TLSConfig: s.tls} }
+
+// Client returns a new client with default options, which uses the server's link.
+func (s *Server) Client() *redis.Client { return s.ClientWith(s.Options()) }
+
+// ClientWith returns a new client that is closed when the test ends.
+func (s *Server) ClientWith(options *redis.Options) *redis.Client {
+	client := redis.NewClient(options)
 	s.t.Cleanup(func() { _ = client.Close() })
 	return client
 }
@@ -87,9 +121,8 @@ func (s *Server) Restart() {
 		s.t.Fatal(err)
 	}
 	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(5 * time.Millisecond) {
-		conn, err := net.Dial("tcp", s.Addr)
+		err := s.listens()
 		if err == nil {
-			_ = conn.Close()
 			return
 		}
 		if time.Now().After(deadline) {
@@ -97,6 +130,17 @@ func (s *Server) Restart() {
 			s.t.Fatalf("redis-server did not start: %v\n%s", err, log)
 		}
 	}
+}
+
+func (s *Server) listens() error {
+	for _, addr := range s.listeners {
+		conn, err := net.Dial("tcp", addr)
+		if err != nil {
+			return err
+		}
+		_ = conn.Close()
+	}
+	return nil
 }
 
 // Kill ends the server at once.

@@ -15,6 +15,7 @@ import (
 type Cluster struct {
 	Masters []*Server
 	t       testing.TB
+	link    Link
 }
 
 const clusterSlots = 16384
@@ -22,7 +23,13 @@ const clusterSlots = 16384
 // StartCluster starts a cluster and waits until it serves.
 func StartCluster(t testing.TB) *Cluster {
 	t.Helper()
-	c := &Cluster{t: t}
+	return DefaultLink(t).StartCluster(t)
+}
+
+// StartCluster is like the function [StartCluster], but clients reach the nodes over l.
+func (l Link) StartCluster(t testing.TB) *Cluster {
+	t.Helper()
+	c := &Cluster{t: t, link: l}
 	const masters = 3
 	for i := range masters {
 		node := c.startNode()
@@ -40,7 +47,7 @@ func StartCluster(t testing.TB) *Cluster {
 
 func (c *Cluster) startNode() *Server {
 	bus := testkit.FreePort(c.t)
-	node := Start(c.t, "cluster-enabled yes", fmt.Sprint("cluster-port ", bus), "cluster-node-timeout 1500",
+	node := c.link.Start(c.t, "cluster-enabled yes", fmt.Sprint("cluster-port ", bus), "cluster-node-timeout 1500",
 		"cluster-require-full-coverage no", "cluster-replica-validity-factor 0", "repl-ping-replica-period 1")
 	for _, master := range c.Masters {
 		master.Do("cluster", "meet", "127.0.0.1", node.port(), bus)
@@ -67,7 +74,7 @@ func (c *Cluster) AddReplica(master *Server) *Server {
 
 // Client returns a new client with default options.
 func (c *Cluster) Client() *redis.ClusterClient {
-	var options redis.ClusterOptions
+	options := redis.ClusterOptions{Dialer: c.link.Dialer()}
 	for _, master := range c.Masters {
 		options.Addrs = append(options.Addrs, master.Addr)
 	}
@@ -90,7 +97,7 @@ func StartSentinel(t testing.TB) *Sentinel {
 	s := &Sentinel{Master: Start(t)}
 	s.Replica = Start(t, "replicaof 127.0.0.1 "+s.Master.port())
 	awaitLink(s.Replica)
-	s.sentinel = start(t, []string{"--sentinel"}, []string{
+	s.sentinel = s.Master.Link.start(t, []string{"--sentinel"}, []string{
 		"sentinel monitor " + masterName + " 127.0.0.1 " + s.Master.port() + " 1",
 		"sentinel down-after-milliseconds " + masterName + " 1000",
 		"sentinel failover-timeout " + masterName + " 3000",
@@ -103,7 +110,7 @@ func StartSentinel(t testing.TB) *Sentinel {
 
 // Client returns a new client with default options.
 func (s *Sentinel) Client() redis.UniversalClient {
-	client := redis.NewUniversalClient(&redis.UniversalOptions{MasterName: masterName, Addrs: []string{s.sentinel.Addr}})
+	client := redis.NewUniversalClient(&redis.UniversalOptions{MasterName: masterName, Addrs: []string{s.sentinel.Addr}, Dialer: s.Master.Link.Dialer()})
 	s.sentinel.t.Cleanup(func() { _ = client.Close() })
 	return client
 }
