@@ -51,10 +51,13 @@ func New(config Config) *Guard {
 }
 
 // Serve serves on l, over TLS if secure is set, and returns what [http.Server.Serve] does. It adds
-// to the server's hooks and TLSConfig.
+// to the server's hooks, TLSConfig and Handler, which must not be nil.
 func (g *Guard) Serve(server *http.Server, l net.Listener, secure bool) error {
 	defer func() { _ = l.Close() }() // ServeTLS can fail before it takes charge of l
 	g.hook(server)
+	if server.WriteTimeout == 0 {
+		server.Handler = watchStreams(server.Handler, g.config.WriteStall)
+	}
 	if !secure {
 		return server.Serve(listener{l, g})
 	}
