@@ -34,7 +34,7 @@ func (s *Stack) link(u *setup, next http.Handler) {
 	}
 	for _, e := range u.all {
 		c := chain{priority: e.Priority, stream: e.Stream, timed: e.Timeout > 0, sharedCopies: e.Stale == policy.StaleShared, bulkhead: e.bulkhead}
-		e.handler = handler(c)
+		e.handler = e.user.watch(handler(c))
 		if u.policy.Login != nil {
 			c.login = true
 			e.loginHandler = handler(c)

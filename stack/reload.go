@@ -92,7 +92,9 @@ func (s *Stack) apply(p *policy.Policy, f *front) error {
 	if f != nil {
 		s.link(u, f.next)
 	}
-	s.current.Store(u)
+	for _, e := range s.current.Swap(u).all {
+		e.user.settle()
+	}
 	s.show(u)
 	return nil
 }

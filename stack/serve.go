@@ -46,7 +46,8 @@ func (s *Stack) ListenAndServe(ctx context.Context, addr string, handler http.Ha
 //
 // A nil l means a new listener on server.Addr. Serve closes l. It serves TLS if server.TLSConfig is
 // set. Once the stack has wrapped a handler, Serve wraps no other: server.Handler must then be that
-// one, or lead to what [Stack.Wrap] returned, as middleware around it does.
+// one, or middleware around what [Stack.Wrap] returned. Another ServeMux or chi router is an error.
+// Any other handler that answers without the guards is reported in the log and on the console.
 //
 // The server's non-zero settings stand, and its hooks still run. Serve fills in timeouts and a
 // header limit, ends transfers that make no progress, answers GET /readyz, caps the connections of
@@ -125,10 +126,19 @@ func (s *Stack) guarded(handler http.Handler) (http.Handler, error) {
 	switch {
 	case err == nil:
 		return s.answerReadiness(s.current.Load().router, wrapped), nil
-	case errors.Is(err, errWrapped): // handler lies outside the guards, and may have routes of its own
-		return s.answerReadiness(nil, handler), nil
+	case errors.Is(err, errWrapped) && !isRouter(handler): // it should be middleware around the guards
+		return s.answerReadiness(nil, s.expectGuards(handler)), nil
 	}
 	return nil, err
+}
+
+// isRouter reports whether h is a ServeMux, or a router of chi's.
+func isRouter(h http.Handler) bool {
+	switch h.(type) {
+	case *http.ServeMux, interface{ Mount(string, http.Handler) }:
+		return true
+	}
+	return false
 }
 
 // setDefaults leaves ReadTimeout and WriteTimeout unset, since they cut a transfer however well it is going.
@@ -148,7 +158,7 @@ func (s *Stack) connectionCap() (connections int, shadow bool) {
 	if c := p.Clients; c == nil || c.Header != "" || len(c.Trusted) > 0 || c.Hops > 0 || c.Unix {
 		return 0, false
 	}
-	return connectionsPerAddress, p.Shadow
+	return connectionsPerAddress, p.Shadow || s.options.Shadow
 }
 
 // drain gives the requests in flight drainGrace, or the policy's longest timeout if that is more.

@@ -9,11 +9,14 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/scupper-go/scupper"
 	. "github.com/scupper-go/scupper/internal/testkit"
 	"github.com/scupper-go/scupper/keyfunc"
 	"github.com/scupper-go/scupper/stack/policy"
@@ -151,4 +154,42 @@ func TestListenConsole(t *testing.T) {
 	Equal(t, "status under another name", statusFrom(http.DefaultClient, rebound), 421)
 	cancel()
 	Eventually(t, "it stops", func() bool { return statusAt(url) == 0 })
+}
+
+func TestTheConnectionCapFollowsTheFile(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "scupper.yaml")
+	Equal(t, "error", os.WriteFile(path, []byte("{}"), 0o600), nil)
+	s := Must(New(Config{PolicyFile: path, DrainDelay: time.Millisecond, Logger: slog.New(slog.DiscardHandler)}))
+	defer s.Close()
+	release := make(chan struct{})
+	addr, stop := startServing(t, s, &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if c, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			defer c.Close()
+			_, _ = io.WriteString(c, "!")
+			<-release
+		}
+	})})
+	admitted := func() bool {
+		c := Must(net.Dial("tcp", addr))
+		t.Cleanup(func() { _ = c.Close() })
+		_, _ = io.WriteString(c, "GET / HTTP/1.1\r\nHost: a\r\n\r\n")
+		_, err := c.Read(make([]byte, 1))
+		return err == nil
+	}
+	for range connectionsPerAddress + 1 {
+		Equal(t, "admitted with no cap", admitted(), true)
+	}
+	Equal(t, "error", os.WriteFile(path, []byte("clients: direct"), 0o600), nil)
+	Eventually(t, "the file applies", func() bool { return s.policy().Clients != nil })
+	Equal(t, "admitted over the cap", admitted(), false)
+	close(release)
+	Equal(t, "Serve's result", stop(), nil)
+}
+
+func TestOptionsShadowCoversTheConnectionCap(t *testing.T) {
+	s := Must(New(Config{Policy: &policy.Policy{Clients: new(keyfunc.Proxies)}, Options: scupper.Options{Shadow: true}}))
+	defer s.Close()
+	_, shadow := s.connectionCap()
+	Equal(t, "shadow", shadow, true)
 }

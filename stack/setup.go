@@ -30,7 +30,7 @@ type setup struct {
 	hostCaps map[string]*bulkhead.Bulkhead // by the policy's name for the host
 
 	// These say whether any route or plan has the setting.
-	limits, userLimits, timeouts, copies, ranks bool
+	limits, userLimits, timeouts, copies, ranks, expectsUsers bool
 }
 
 // endpoint is the settings of a route, and the guards that carry them out.
@@ -38,6 +38,7 @@ type endpoint struct {
 	policy.Settings
 	pattern  string
 	bulkhead *bulkhead.Bulkhead // nil without a cap
+	user     *expectation       // nil unless the route has a setting of its own that needs Stack.User
 
 	handler, loginHandler http.Handler // nil before Wrap
 }
@@ -52,7 +53,7 @@ func (s *Stack) newSetup(p *policy.Policy) (*setup, error) {
 	u.service = &endpoint{Settings: u.resolved.Service}
 	u.all = []*endpoint{u.service}
 	for pattern, settings := range u.resolved.Routes {
-		e := &endpoint{Settings: settings, pattern: pattern}
+		e := &endpoint{Settings: settings, pattern: pattern, user: s.expectUser(pattern, p.Routes[pattern])}
 		if err := u.routes.Add(pattern, e); err != nil {
 			return nil, err
 		}
@@ -77,6 +78,7 @@ func (u *setup) noteWhatIsUsed() {
 		u.userLimits = u.userLimits || e.UserLimit != ratelimit.Limit{}
 		u.timeouts = u.timeouts || e.Timeout > 0
 		u.copies = u.copies || e.Stale != policy.StaleOff
+		u.expectsUsers = u.expectsUsers || e.user != nil
 	}
 	for _, plan := range u.resolved.Plans {
 		u.userLimits = u.userLimits || plan.Limit != ratelimit.Limit{}

@@ -51,6 +51,9 @@ type Stack struct {
 	hasUsers   atomic.Bool // User has been called
 	hasCalls   atomic.Bool // Transport has been called
 
+	servers     atomic.Int32 // how many have handlers that lie outside the guards
+	unconfirmed atomic.Int32 // those of them that have yet to lead a request to the guards
+
 	stopWatching func()
 	events       *guard.Base // reports on the policy file
 	invalid      bool        // the file was refused; only its watcher uses this

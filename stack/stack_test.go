@@ -2,12 +2,15 @@ package stack_test
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -87,9 +90,9 @@ func (a *app) send(line string, headers ...string) *httptest.ResponseRecorder {
 // answers sends a request once for each status in want.
 func (a *app) answers(want, line string, headers ...string) {
 	a.t.Helper()
-	var got []string
-	for range strings.FieldsSeq(want) {
-		got = append(got, fmt.Sprint(a.send(line, headers...).Code))
+	got := strings.Fields(want)
+	for i := range got {
+		got[i] = strconv.Itoa(a.send(line, headers...).Code)
 	}
 	Equal(a.t, fmt.Sprint(line, headers), strings.Join(got, " "), want)
 }
@@ -310,4 +313,52 @@ func TestAnyRouteCanNameARuleAndABulkhead(t *testing.T) {
 		Equal(t, path, Serve(handler, Request("GET "+path)).Code, 200)
 		Equal(t, path+" again", Serve(handler, Request("GET "+path)).Code, 429)
 	}
+}
+
+func TestALoginPageThatAnswersAWrongPasswordWith200(t *testing.T) {
+	a := newApp(t, "{clients: direct, login: {route: /b, account: email, failures: 200, successes: 302, per_account: 2/h, per_address: 3/h}}", stack.Config{})
+	a.serve = func(w http.ResponseWriter, r *http.Request) {
+		if status := map[string]int{"right": 302, "forgotten": 303}[r.FormValue("password")]; status != 0 {
+			w.WriteHeader(status)
+		}
+	}
+	try := func(method, from, password string) int {
+		r := httptest.NewRequest(method, "/b?email=ann&password="+password, nil)
+		r.RemoteAddr = from + ":1"
+		return Serve(a.handler, r).Code
+	}
+	a.answers("200 200 200 200 200", "GET /b?next=/a")
+	Equal(t, "the owner", try("POST", "192.0.2.8", "right"), 302)
+	Equal(t, "no proof of a login", try("POST", "192.0.2.3", "forgotten"), 303)
+	Equal(t, "a guess", try("POST", "192.0.2.2", "wrong"), 200)
+	Equal(t, "a guess by GET", try("GET", "192.0.2.2", "wrong"), 200)
+	Equal(t, "a third guess", try("POST", "192.0.2.3", "wrong"), 429)
+	Equal(t, "the owner, afterwards", try("POST", "192.0.2.8", "right"), 302)
+
+	_, err := policy.Parse("test.yaml", []byte("clients: direct\nlogin: {route: /b, account: a, failures: 302, successes: 302}"))
+	ErrorNames(t, err, "test.yaml:2: login.successes")
+}
+
+func TestSharedCopiesAndCredentials(t *testing.T) {
+	a := newApp(t, "stale: shared", stack.Config{})
+	a.serve = func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/b" {
+			w.Header().Set("Cache-Control", "public, max-age=60")
+		}
+	}
+	certified := Request("GET /items/1")
+	certified.TLS = &tls.ConnectionState{PeerCertificates: []*x509.Certificate{{}}}
+	Serve(a.handler, certified)
+	kept := map[string]string{"/b": "200", "/a?q=key&page=2": "200", "/a?keyword=x&author=y": "200", "/a?token=1": "403", "/a?x=1&api_key=1": "403", "/a?X-Amz-Signature=1": "403", "/a?sig=1": "403"}
+	for path := range kept {
+		a.answers("200", "GET "+path)
+	}
+	a.serve = func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }
+	Equal(t, "error", a.Guards().Ladder.SetLevel(t.Context(), degrade.LevelStale), nil)
+	for path, want := range kept {
+		a.answers(want, "GET "+path)
+	}
+	a.answers("200", "GET /b", "Cookie", "_ga=1")
+	certified.TLS = new(tls.ConnectionState)
+	Equal(t, "without the certificate", Serve(a.handler, certified).Code, 403)
 }

@@ -16,14 +16,35 @@ import (
 func (s *Stack) keepShared(next http.Handler) http.Handler {
 	kept := s.sharedCopies().Handler(next)
 	return memo.Beside(kept).Handler(func(w http.ResponseWriter, r *http.Request) {
-		for name := range r.Header {
-			if !provesNothing(name) {
-				record.Of(w).Facts().Personal = true
-				break
-			}
+		if mayProveIdentity(r) {
+			record.Of(w).Facts().Personal = true
 		}
 		kept.ServeHTTP(w, r)
 	})
+}
+
+// mayProveIdentity reports whether r has anything by which it could be let in. A token in the
+// query is part of a copy's key, but the copy would outlast the token.
+func mayProveIdentity(r *http.Request) bool {
+	for name := range r.Header {
+		if !provesNothing(name) {
+			return true
+		}
+	}
+	for pair := range strings.SplitSeq(r.URL.RawQuery, "&") {
+		if name, _, _ := strings.Cut(pair, "="); namesToken(name) {
+			return true
+		}
+	}
+	return userName(r) != ""
+}
+
+var tokenEndings = []string{"auth", "credential", "jwt", "key", "password", "secret", "session", "sig", "signature", "token"}
+
+// namesToken reports whether a query parameter is named like "api_key", and not like "keyword" or "author".
+func namesToken(name string) bool {
+	name = strings.ToLower(name)
+	return slices.ContainsFunc(tokenEndings, func(ending string) bool { return strings.HasSuffix(name, ending) })
 }
 
 // provesNothing reports whether a header is one that browsers, proxies or tracers add to

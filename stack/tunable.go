@@ -46,7 +46,7 @@ func (t tunable) setLogin(u *setup, address keyfunc.Func) error {
 		return nil
 	}
 	return t.logins.SetRule(ratelimit.LoginRule{
-		Routes: []string{login.Route}, Account: login.Account, Address: address, Failures: login.Failures,
+		Routes: []string{login.Route}, Account: login.Account, Address: address, Failures: login.Failures, Successes: login.Successes,
 		PerAccount: login.PerAccount, PerAddress: login.PerAddress, Shadow: u.loginSettings().Shadow,
 	})
 }

@@ -28,6 +28,9 @@ func (s *Stack) User(identify func(*http.Request) (user, plan string)) func(http
 		)(next)
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			name, plan := identify(r)
+			if u := s.current.Load(); u.expectsUsers && name == "" {
+				u.find(s.routeFor(w, r), r.Method).user.settle()
+			}
 			if name == "" || name == userOf(r).name { // a user who passes twice is charged once
 				next.ServeHTTP(w, r)
 				return
@@ -48,13 +51,18 @@ type user struct {
 func (s *Stack) newUser(name, plan string, w http.ResponseWriter, r *http.Request) *user {
 	u := &user{
 		Context: scupper.WithClient(r.Context(), name), name: name, plan: strings.ToLower(strings.TrimSpace(plan)),
-		route: scupper.RecordOf(w).Route(), setup: s.current.Load(),
-	}
-	if u.route == "" { // the middleware is outside Wrap, or a writer hides the record
-		u.route = s.route(r)
+		route: s.routeFor(w, r), setup: s.current.Load(),
 	}
 	u.endpoint = u.setup.find(u.route, r.Method).endpoint
+	u.endpoint.user.settle()
 	return u
+}
+
+func (s *Stack) routeFor(w http.ResponseWriter, r *http.Request) string {
+	if route := scupper.RecordOf(w).Route(); route != "" {
+		return route
+	}
+	return s.route(r) // the middleware is outside Wrap, or a writer hides the record
 }
 
 type userKey struct{}

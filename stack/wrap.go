@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/internal/record"
 	"github.com/scupper-go/scupper/keyfunc"
+	"github.com/scupper-go/scupper/stack/policy"
 )
 
 // Wrap returns next behind the guards. Call it once the routes are in, and after
@@ -38,7 +41,7 @@ func (s *Stack) Wrap(next http.Handler) (http.Handler, error) {
 	return f, nil
 }
 
-var errWrapped = errors.New("stack: this Stack guards another handler already; put all the routes on one router")
+var errWrapped = errors.New("stack: this Stack guards another handler already; put all the routes on one router, or give this one a Stack of its own")
 
 // front is the outermost handler. It finds a request's route, and passes the request to
 // that route's guards.
@@ -69,6 +72,9 @@ func (s *Stack) newFront(next http.Handler) *front {
 const probeBurst = 100
 
 func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if f.stack.unconfirmed.Load() > 0 {
+		f.stack.confirmServer(r)
+	}
 	w, rec, loan := record.Borrow(w)
 	pattern := f.stage.Open(rec.Memo()).Get(f.route, r)
 	rec.Facts().Route = pattern
@@ -82,10 +88,17 @@ func (f *front) handlerFor(pattern string, r *http.Request) http.Handler {
 		return u.probes
 	}
 	chosen := u.find(pattern, r.Method)
-	if chosen.login {
+	if chosen.login && !asksForForm(u.policy.Login, r) {
 		return chosen.loginHandler
 	}
 	return chosen.handler
+}
+
+// asksForForm reports whether r only asks to see the login page, whose 200 may be the status of a failure too.
+func asksForForm(login *policy.Login, r *http.Request) bool {
+	isRead := r.Method == http.MethodGet || r.Method == http.MethodHead
+	return isRead && r.ContentLength == 0 && r.Header["Authorization"] == nil &&
+		slices.Contains(login.Failures, http.StatusOK) && !r.URL.Query().Has(strings.TrimSpace(login.Account))
 }
 
 // routeOf returns r's route, or "" if no router is known. It does not list the routes for a

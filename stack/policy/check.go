@@ -165,13 +165,23 @@ func (ps *problems) checkLogin(at *field, login *Login) {
 	if len(login.Failures) == 0 {
 		ps.add(at.key("failures"), "must list the statuses of a failed login, such as 401")
 	}
-	for _, status := range login.Failures {
-		if status < 200 || status > 599 {
-			ps.add(at.key("failures"), "%d is not a status from 200 to 599", status)
+	ps.checkStatuses(at.key("failures"), login.Failures)
+	ps.checkStatuses(at.key("successes"), login.Successes)
+	for _, status := range login.Successes {
+		if slices.Contains(login.Failures, status) {
+			ps.add(at.key("successes"), "%d is one of the failures too; answer a wrong password with a status of its own, such as 401", status)
 		}
 	}
 	ps.checkLimit(at.key("per_account"), login.PerAccount)
 	ps.checkLimit(at.key("per_address"), login.PerAddress)
+}
+
+func (ps *problems) checkStatuses(at *field, statuses []int) {
+	for _, status := range statuses {
+		if status < 200 || status > 599 {
+			ps.add(at, "%d is not a status from 200 to 599", status)
+		}
+	}
 }
 
 func (ps *problems) checkHost(at *field, host Host) {

@@ -75,6 +75,7 @@ func loginKeys(l *Login) []key {
 		{"route", scalar(&l.Route, parseRoute)},
 		{"account", scalar(&l.Account, parseText)},
 		{"failures", list(&l.Failures, parseStatuses)},
+		{"successes", list(&l.Successes, parseStatuses)},
 		{"per_account", scalar(&l.PerAccount, parseLimit)},
 		{"per_address", scalar(&l.PerAddress, parseLimit)},
 	}

@@ -108,6 +108,10 @@ type Login struct {
 	// is required.
 	Failures []int
 
+	// Successes lists the statuses that prove a login, and so give its address a count of
+	// its own for the account. Empty means those of 2xx, 302 and 303 that are not Failures.
+	Successes []int
+
 	// PerAccount and PerAddress limit the failures. Zero means 5 and 20 in 15 minutes.
 	PerAccount, PerAddress ratelimit.Limit
 }
