@@ -18,7 +18,7 @@ import (
 func (a *app) listen(handler http.Handler) string {
 	l, done := Must(net.Listen("tcp", "127.0.0.1:0")), make(chan error, 1)
 	go func() { done <- a.Serve(a.t.Context(), &http.Server{Handler: handler}, l) }()
-	a.t.Cleanup(func() { <-done })
+	a.t.Cleanup(func() { Equal(a.t, "the result of Serve", <-done, nil) })
 	return l.Addr().String()
 }
 

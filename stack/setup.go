@@ -43,6 +43,11 @@ type endpoint struct {
 	handler, loginHandler http.Handler // nil before Wrap
 }
 
+// limitsPath reports whether the policy sets a limit on this very path, and not on a wildcard that covers it.
+func (e *endpoint) limitsPath(path string) bool {
+	return e.OwnLimit && e.Limit != ratelimit.Limit{} && strings.HasSuffix(e.pattern, path)
+}
+
 // newSetup works out a policy that has passed its check. It changes no guard.
 func (s *Stack) newSetup(p *policy.Policy) (*setup, error) {
 	u := &setup{policy: p, resolved: p.Resolve(), routes: route.Index[*endpoint]{}}

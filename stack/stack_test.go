@@ -362,3 +362,10 @@ func TestSharedCopiesAndCredentials(t *testing.T) {
 	certified.TLS = new(tls.ConnectionState)
 	Equal(t, "without the certificate", Serve(a.handler, certified).Code, 403)
 }
+
+func TestALimitOnAProbesOwnRouteApplies(t *testing.T) {
+	a := newApp(t, "{clients: direct, limit: 1/h, routes: {GET /healthz: {priority: critical}}}", stack.Config{})
+	a.answers("200 200", "GET /healthz")
+	a.set("{clients: direct, routes: {GET /healthz: {limit: 1/h}}}")
+	a.answers("200 429", "GET /healthz")
+}

@@ -84,10 +84,10 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (f *front) handlerFor(pattern string, r *http.Request) http.Handler {
 	u := f.stack.current.Load()
-	if guard.HealthPath(r) && f.probes.Allow(r, probeBurst) {
+	chosen := u.find(pattern, r.Method)
+	if guard.HealthPath(r) && !chosen.limitsPath(r.URL.Path) && f.probes.Allow(r, probeBurst) {
 		return u.probes
 	}
-	chosen := u.find(pattern, r.Method)
 	if chosen.login && !asksForForm(u.policy.Login, r) {
 		return chosen.loginHandler
 	}
