@@ -28,12 +28,14 @@ local function by_former_token(token, tenant)
   return job and job.fingerprint == '' and (job.tenant == tenant or job.tenant == job.owner) and job
 end
 
--- A job from format 1 has no fingerprint, but has its payload until it is done.
+-- A job from format 1 has no fingerprint, but has its payload until it is done. Lengths
+-- are compared first, so that a script reads no more payload than it was sent.
 local function differs(first, fingerprint, payload)
   if first.fingerprint ~= '' then
     return first.fingerprint ~= fingerprint
   end
-  return first.state ~= 'd' and call('HGET', jobs, 'p' .. first.id) ~= payload
+  local field = 'p' .. first.id
+  return first.state ~= 'd' and (call('HSTRLEN', jobs, field) ~= #payload or call('HGET', jobs, field) ~= payload)
 end
 
 while position <= #input do

@@ -11,7 +11,12 @@ local time = call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
 -- A script handles about this many jobs or bytes of payload at most, so that none is long.
-local max_jobs, max_bytes = 256, 4194304
+local max_jobs, max_bytes = 256, 1048576
+
+-- A script returns this when it has done a step of repair or migration in place of its own work.
+local function call_again()
+  return redis.error_reply('AGAIN the queue is being repaired or migrated')
+end
 
 -- A job is these fields, packed. The text ones each follow their length. Its state is
 -- 'w' (waiting), 'r' (running), 'd' (done) or 'x' (dead).

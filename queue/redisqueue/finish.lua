@@ -27,25 +27,5 @@ end
 send(leases)
 send(payloads)
 send(newly_done)
-
--- Tenants with under half an equal share are passed over. They hold under half of MaxDone.
-local excess, equal_share = call('LLEN', done) - max_done, nil
-for _ = 1, 4 * ended + 16 do -- enough that a backlog clears
-  local id = call('LINDEX', done, 0)
-  local live, job = load(id or '')
-  if not id or live and excess <= 0 then
-    break
-  end
-  call('LPOP', done)
-  equal_share = equal_share or live and share(done_shares, job.tenant, max_done)
-  if live and 2 * get(done_shares, job.tenant) < equal_share then
-    call('RPUSH', done, id)
-  else
-    excess = excess - 1
-    if job then
-      add(done_shares, job.tenant, -1)
-      forget(job)
-    end
-  end
-end
+forget_done(4 * ended + 16, max_done) -- enough that a backlog clears
 return commit(string.rep('.', ended))

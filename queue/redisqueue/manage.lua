@@ -29,16 +29,19 @@ elseif action == 'dead' then -- the first index, and how many at most
     end
   end
 
-else -- 'redrive' or 'purge': MaxDepth, MaxPerTenant, then IDs; returns the IDs taken
+else -- 'redrive' or 'purge': MaxDepth, MaxPerTenant, then IDs; returns how many it looked at, and took
+  local seen, taken, bytes = 0, 0, 0
   local function has_room(tenant)
     return not capped(tenant, tonumber(ARGV[3])) and admits(live_shares, tenant, get(tally, 'depth'), tonumber(ARGV[2]), 0)
   end
-  for i = 4, #ARGV do
-    local job = load(ARGV[i])
+  while 3 + seen < #ARGV and bytes < max_bytes do
+    seen = seen + 1
+    local job = load(ARGV[3 + seen])
     if job and job.state == 'x' and (action == 'purge' or has_room(job.tenant)) then
       call('ZREM', dead, job.id)
       add(dead_shares, job.tenant, -1)
       if action == 'purge' then
+        bytes = bytes + call('HSTRLEN', jobs, 'p' .. job.id)
         forget(job)
       else
         job.state, job.attempts = 'w', 0
@@ -46,8 +49,9 @@ else -- 'redrive' or 'purge': MaxDepth, MaxPerTenant, then IDs; returns the IDs 
         count_live(job.tenant, 1)
         make_ready(job, now)
       end
-      output[#output + 1] = job.id
+      taken = taken + 1
     end
   end
+  output = {seen, taken}
 end
 return commit(output)

@@ -69,14 +69,17 @@ if call('EXISTS', KEYS[2]) == 1 then
   end
 
   for _, move_one in ipairs({from_stream, from_delayed, from_ended}) do
-    while move_one() do
+    while call('EXISTS', former_jobs) == 1 do
       if moved >= max_jobs or bytes >= max_bytes then
-        return commit(redis.error_reply('MIGRATING the queue from format 1'))
+        return commit(call_again())
+      end
+      if not move_one() then
+        break
       end
     end
   end
   add(tally, 'finished', tonumber(call('HGET', former .. 'tally', 'finished')) or 0)
-  call('UNLINK', stream, former .. 'tally')
+  call('UNLINK', stream, former .. 'delayed', former .. 'done', former .. 'dead', former .. 'tally')
   commit()
 end
 

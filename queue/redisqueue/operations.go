@@ -25,8 +25,8 @@ func script(name string) *redispipe.Script {
 	return redispipe.NewScript(string(text))
 }
 
-// migrating begins the error of a script that has moved some jobs from format 1, and done nothing else.
-const migrating = "MIGRATING"
+// callAgain begins the error of a script that has done a step of repair or migration, and nothing else.
+const callAgain = "AGAIN"
 
 var addScript, takeScript, finishScript, manageScript = script("add"), script("take"), script("finish"), script("manage")
 
@@ -135,13 +135,24 @@ func (b *Backend) Purge(ctx context.Context, ids []string) (int, error) {
 	return b.exhume(ctx, "purge", ids, 0, 0)
 }
 
-func (b *Backend) exhume(ctx context.Context, action string, ids []string, maxDepth, maxPerTenant int) (int, error) {
-	args := []any{action, maxDepth, maxPerTenant}
-	for _, id := range ids {
-		args = append(args, id)
+// maxIDs bounds the dead letters that one script redrives or purges.
+const maxIDs = 256
+
+// exhume redrives or purges in steps. A script stops early once it has deleted large payloads.
+func (b *Backend) exhume(ctx context.Context, action string, ids []string, maxDepth, maxPerTenant int) (taken int, _ error) {
+	for len(ids) > 0 {
+		args := []any{action, maxDepth, maxPerTenant}
+		for _, id := range ids[:min(len(ids), maxIDs)] {
+			args = append(args, id)
+		}
+		counts, err := b.run(ctx, manageScript, args...).Int64Slice()
+		if err != nil {
+			return taken, err
+		}
+		ids = ids[counts[0]:]
+		taken += int(counts[1])
 	}
-	taken, err := b.run(ctx, manageScript, args...).Slice()
-	return len(taken), err
+	return taken, nil
 }
 
 // Stats implements [backend.Backend].
@@ -156,7 +167,7 @@ func (b *Backend) Stats(ctx context.Context) (backend.Stats, error) {
 // run returns a reply that holds the call's error, if there was one.
 func (b *Backend) run(ctx context.Context, script *redispipe.Script, args ...any) *redis.Cmd {
 	reply, err := b.pipe.Run(ctx, script, b.keys, args...)
-	for redis.HasErrorPrefix(err, migrating) {
+	for redis.HasErrorPrefix(err, callAgain) {
 		reply, err = b.pipe.Run(ctx, script, b.keys, args...)
 	}
 	if err != nil {
@@ -171,7 +182,7 @@ func (b *Backend) merge(ctx context.Context, script *redispipe.Script, blob stri
 		if err == nil {
 			return output, nil
 		}
-		if !redis.HasErrorPrefix(err, migrating) {
+		if !redis.HasErrorPrefix(err, callAgain) {
 			return "", fmt.Errorf("redisqueue: %w", err)
 		}
 	}

@@ -58,7 +58,7 @@ func New(client redis.UniversalClient, config Config) (*Backend, error) {
 		return nil, fmt.Errorf("redisqueue: %w", err)
 	}
 	// A full server refuses new jobs, but is no outage: it can still drain.
-	b := &Backend{pipe: redispipe.New(client, timeout, prefix, "OOM", migrating)}
+	b := &Backend{pipe: redispipe.New(client, timeout, prefix, "OOM", callAgain)}
 	// The scripts name the queue's other keys after these two, and so in the same slot.
 	formerPrefix, _ := redispipe.KeyPrefix(config.Prefix, "1") // checked above
 	jobs := "q:{" + config.Name + "}:jobs"

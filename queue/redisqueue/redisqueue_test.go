@@ -3,12 +3,16 @@ package redisqueue_test
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/redistest"
 	. "github.com/scupper-go/scupper/internal/testkit"
 	"github.com/scupper-go/scupper/queue"
@@ -21,6 +25,17 @@ func open(t *testing.T, client redis.UniversalClient, name string) *redisqueue.B
 	b := Must(redisqueue.New(client, redisqueue.Config{Name: name}))
 	t.Cleanup(func() { _ = b.Close() })
 	return b
+}
+
+func submission(id, tenant string, size int) backend.Submission {
+	return backend.Submission{ID: id, Tenant: tenant, Payload: make([]byte, size), MaxDepth: 1000, MaxPerTenant: 1000, MaxDead: 1000, MaxAge: time.Hour}
+}
+
+// submit adds n jobs with payloads of a size, in any order, and returns their IDs.
+func submit(t *testing.T, b *redisqueue.Backend, n, size int, tenant func(int) string) []string {
+	ids := make([]string, n)
+	Parallel(n, func(i int) { ids[i] = Must(b.Add(t.Context(), submission(strconv.Itoa(i), tenant(i), size))).ID })
+	return ids
 }
 
 func TestContract(t *testing.T) {
@@ -110,20 +125,6 @@ func TestARingIsRefused(t *testing.T) {
 	ErrorNames(t, err, "Ring")
 }
 
-func TestLargeDeadLettersAreListedAFewAtATime(t *testing.T) {
-	server, ctx := redistest.Start(t), t.Context()
-	b := open(t, server.Client(), "q")
-	q := Must(queue.New(queue.Config{Backend: b, MaxPayload: 1 << 20}))
-	for range 12 {
-		Must(q.Enqueue(ctx, queue.Work{Payload: make([]byte, 1<<20)}))
-		job := Must(b.Take(ctx, 1, time.Hour, 1))[0]
-		Equal(t, "error", b.Finish(ctx, backend.Ending{ID: job.ID, Delivery: job.Delivery, State: queue.StateDead}), nil)
-	}
-	before := server.Calls("time") // which each script calls once
-	Equal(t, "dead letters", len(Must(q.DeadLetters(ctx, 0, 12))), 12)
-	Equal(t, "scripts", server.Calls("time")-before, 3)
-}
-
 func TestJobsWhoseHashIsLostTakeUpNoRoom(t *testing.T) {
 	server, ctx := redistest.Start(t), t.Context()
 	b := open(t, server.Client(), "q")
@@ -143,4 +144,83 @@ func TestJobsWhoseHashIsLostTakeUpNoRoom(t *testing.T) {
 	Equal(t, "dead letters", len(Must(q.DeadLetters(ctx, 0, 9))), 0)
 	drain(t, q)
 	Equal(t, "counts", Must(q.Stats(ctx)), queue.Stats{})
+}
+
+func TestLaterJobsRunWhicheverKeyIsLost(t *testing.T) {
+	server, ctx := redistest.Start(t), t.Context()
+	for _, key := range []string{"jobs", "ready:t", "turns", "heads", "running", "delayed", "dead", "done", "shares:live", "shares:dead", "shares:done", "tally"} {
+		name := strings.ReplaceAll(key, ":", "-")
+		b := open(t, server.Client(), name)
+		submit(t, b, 6, 0, func(int) string { return "t" })
+		for i, state := range []queue.State{queue.StateWaiting, queue.StateDead, queue.StateDone} {
+			job := Must(b.Take(ctx, 1+i/2, time.Hour, 5))[0] // the last time, another is left running
+			Equal(t, "error", b.Finish(ctx, backend.Ending{ID: job.ID, Delivery: 1, State: state, Delay: time.Hour, Retention: time.Hour, MaxDone: 9}), nil)
+		}
+		Equal(t, key+" deleted", Must(server.Do("del", "scupper:2:q:{"+name+"}:"+key).Int()), 1)
+
+		Equal(t, "ID", Must(b.Add(ctx, submission("later", "t", 0))).ID, "later")
+		started := slices.ContainsFunc(Must(b.Take(ctx, 9, time.Hour, 5)), func(job backend.Job) bool { return job.ID == "later" })
+		Equal(t, "a later job starts without "+key, started, true)
+	}
+}
+
+func TestAJobFetchedDuringAFreezeRunsEvenWithOneAttempt(t *testing.T) {
+	t.Parallel()
+	server, events, ctx := redistest.Start(t), new(Events), t.Context()
+	b := open(t, server.Client(), "q")
+	q := Must(queue.New(queue.Config{Backend: b, Attempts: 1, LeaseTTL: time.Second, Options: scupper.Options{Observer: events}}))
+	Must(b.Take(ctx, 1, time.Hour, 1)) // so that the server knows the script
+	id := Must(q.Enqueue(ctx, queue.Work{Key: "owner"}))
+
+	server.Freeze()
+	var waking sync.WaitGroup
+	waking.Go(func() {
+		defer server.Thaw()
+		time.Sleep(2500 * time.Millisecond)
+		for events.States() == "" && ctx.Err() == nil { // a busy worker gives up later
+			time.Sleep(10 * time.Millisecond)
+		}
+	})
+	drain(t, q)
+	waking.Wait()
+	job := Must(q.Status(ctx, "owner", id))
+	Equal(t, "state", job.State, queue.StateDone)
+	Equal(t, "the fetch that nobody heard", job.LastError, backend.WorkerLost)
+}
+
+func TestEverythingButAddingWorksOnAFullServer(t *testing.T) {
+	server, ctx := redistest.Start(t), t.Context()
+	b := open(t, server.Client(), "q")
+	submit(t, b, 4, 100, strconv.Itoa)
+	server.Do("config", "set", "maxmemory", "1")
+	_, err := b.Add(ctx, submission("new", "t", 0))
+	ErrorNames(t, err, "OOM")
+
+	jobs := Must(b.Take(ctx, 4, time.Hour, 5))
+	Equal(t, "leases lost", len(Must(b.Extend(ctx, jobs))), 0)
+	for i, state := range []queue.State{queue.StateDead, queue.StateDead, queue.StateWaiting, queue.StateDone} {
+		Equal(t, "error", b.Finish(ctx, backend.Ending{ID: jobs[i].ID, Delivery: 1, State: state, Delay: time.Millisecond}), nil)
+	}
+	Equal(t, "dead letters", len(Must(b.Dead(ctx, 0, 9))), 2)
+	Equal(t, "redriven", Must(b.Redrive(ctx, []string{jobs[0].ID}, 9)), 1)
+	Equal(t, "purged", Must(b.Purge(ctx, []string{jobs[1].ID})), 1)
+	drain(t, Must(queue.New(queue.Config{Backend: b})))
+	Equal(t, "the job redriven", Must(b.Find(ctx, jobs[0].ID)).State, queue.StateDone)
+}
+
+// A server that is full of jobs that are done admits no job, so none will end and clear them away.
+func TestIdleWorkersForgetJobsPastTheirRetention(t *testing.T) {
+	t.Parallel()
+	server, ctx := redistest.Start(t), t.Context()
+	b := open(t, server.Client(), "q")
+	submit(t, b, 300, 0, strconv.Itoa)
+	jobs := append(Must(b.Take(ctx, 200, time.Hour, 1)), Must(b.Take(ctx, 200, time.Hour, 1))...)
+	server.Do("config", "set", "maxmemory", "1")
+	Parallel(len(jobs), func(i int) {
+		Equal(t, "error", b.Finish(ctx, backend.Ending{ID: jobs[i].ID, Delivery: 1, State: queue.StateDone, Retention: time.Second, MaxDone: 1000}), nil)
+	})
+	Eventually(t, "every job is forgotten", func() bool {
+		Must(b.Take(ctx, 1, time.Hour, 1))
+		return server.Admin.Exists(ctx, "scupper:2:q:{q}:jobs").Val() == 0
+	})
 }

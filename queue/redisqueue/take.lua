@@ -34,7 +34,13 @@ local started = string.format('%.0f', now) -- Redis would format a number once f
 -- Starts up to n jobs of a tenant, and reports whether it may have more.
 local function start(tenant, n)
   local entries = call('LPOP', lane_prefix .. tenant, n) or {}
-  for _, entry in ipairs(entries) do
+  for i, entry in ipairs(entries) do
+    if bytes >= max_bytes then
+      for unstarted = #entries, i, -1 do
+        call('LPUSH', lane_prefix .. tenant, entries[unstarted])
+      end
+      return true
+    end
     local _, id = struct.unpack(lane_layout, entry)
     local job = load(id)
     if job then
@@ -60,7 +66,7 @@ local function end_turn(tenant)
   end
 end
 
--- Serves lanes in rotation. The steps are small, so that large payloads make a short batch.
+-- Serves lanes in rotation. The steps are small, so that a batch cut short by large payloads is still shared.
 local function deal(lanes)
   local open = lanes
   while #open > 0 do
@@ -101,4 +107,7 @@ send(records)
 send(leases)
 send(new_turns)
 send(new_heads)
+if #output == 0 then -- no job may end soon to do this, and a full server needs the room
+  forget_done(max_jobs, math.huge)
+end
 return commit(output)

@@ -11,11 +11,15 @@ local function next_turn()
   return last_turn
 end
 
+-- A lane that has jobs has a turn too, unless the set of turns was lost. A script checks each once.
+local checked = {}
 local function make_ready(job, since)
-  if call('RPUSH', lane_prefix .. job.tenant, struct.pack(lane_layout, since, #job.id, job.id)) == 1 then
+  local length = call('RPUSH', lane_prefix .. job.tenant, struct.pack(lane_layout, since, #job.id, job.id))
+  if length == 1 or not checked[job.tenant] and not call('ZSCORE', turns, job.tenant) then
     call('ZADD', turns, next_turn(), job.tenant)
     call('ZADD', heads, since, job.tenant)
   end
+  checked[job.tenant] = true
 end
 
 -- Returns the milliseconds for which the oldest job that is ready has been.
@@ -46,6 +50,30 @@ local function finish(job, state, delay)
     call('ZADD', delayed, now + delay, job.id)
   else
     make_ready(job, now)
+  end
+end
+
+-- Looks at up to n of the oldest jobs that are done, and forgets those past their retention or beyond
+-- max_done. Tenants with under half an equal share are passed over. They hold under half of max_done.
+local function forget_done(n, max_done)
+  local excess, equal_share = call('LLEN', done) - max_done, nil
+  for _ = 1, n do
+    local id = call('LINDEX', done, 0)
+    local live, job = load(id or '')
+    if not id or live and excess <= 0 then
+      break
+    end
+    call('LPOP', done)
+    equal_share = equal_share or live and share(done_shares, job.tenant, max_done)
+    if live and 2 * get(done_shares, job.tenant) < equal_share then
+      call('RPUSH', done, id)
+    else
+      excess = excess - 1
+      if job then
+        add(done_shares, job.tenant, -1)
+        forget(job)
+      end
+    end
   end
 end
 
