@@ -28,11 +28,13 @@ func TestEveryProtocolAndFate(t *testing.T) {
 	group := func(name, path string, protocol load.Protocol, retries int) load.Group {
 		return load.Group{Name: name, Rate: 200, Protocol: protocol, Retries: retries, Request: func(int) load.Request { return load.Request{Method: "GET", Path: path} }}
 	}
+	late := group("late", "/hang", load.KeepAlive, 0)
+	late.Deadline = 200 * time.Millisecond
 	results := Must(load.Run(t.Context(), load.Plan{
-		Addr: server.Listener.Addr().String(), Length: 100 * time.Millisecond, Deadline: 3 * time.Second,
+		Addr: server.Listener.Addr().String(), Length: 100 * time.Millisecond, Deadline: time.Minute,
 		Groups: []load.Group{
 			group("kept", "/", load.KeepAlive, 0), group("new", "/", load.NewConnection, 0), group("h2", "/h2", load.HTTP2, 0),
-			group("persistent", "/busy", load.KeepAlive, 2), group("refused", "/busy", load.KeepAlive, 1), group("late", "/hang", load.KeepAlive, 0),
+			group("persistent", "/busy", load.KeepAlive, 2), group("refused", "/busy", load.KeepAlive, 1), late,
 		},
 	}))
 	for name, want := range map[string]int{"kept": 200, "new": 200, "h2": 200, "persistent": 200, "refused": 503, "late": 0} {

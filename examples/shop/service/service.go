@@ -38,6 +38,9 @@ type Config struct {
 	Logger      *slog.Logger
 	Without     Protection // left out, for comparison
 
+	// RedisTimeout is how long the guards wait for Redis. Zero means the store's default.
+	RedisTimeout time.Duration
+
 	// Query runs a query that takes so long on a real database. Nil simulates one.
 	Query func(ctx context.Context, takes time.Duration) error
 }
@@ -123,7 +126,7 @@ func (s *Shop) open(config Config) error {
 // connect returns the store that replicas share, or nil if there is no Redis.
 func (s *Shop) connect(config Config, measure *metrics.Metrics) (shared store.Store, err error) {
 	if config.Redis != nil && config.Without != AllGuards {
-		onRedis, err := redisstore.New(config.Redis, redisstore.Config{Prefix: "shop", Observer: measure, Logger: config.Logger})
+		onRedis, err := redisstore.New(config.Redis, redisstore.Config{Prefix: "shop", Timeout: config.RedisTimeout, Observer: measure, Logger: config.Logger})
 		if err != nil {
 			return nil, err
 		}

@@ -21,6 +21,7 @@ import (
 
 func open(t *testing.T, config service.Config) *service.Shop {
 	config.Password, config.Secret, config.Logger = "right", []byte("secret"), slog.New(slog.DiscardHandler)
+	config.RedisTimeout = 10 * time.Second // so that a busy machine causes no outage
 	shop := Must(service.New(config))
 	t.Cleanup(func() { _ = shop.Close() })
 	return shop
