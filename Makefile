@@ -1,4 +1,18 @@
 MODULES := . adapter/ginadapter internal/routers internal/bench
+
+# A test that runs one of these programs has the program in its name, and is in one of these packages.
+TOOLS := chromium nginx promtool k6
+TOOL_PACKAGES ?= ./admin ./examples/deploy
+
+# The suites that also run on other servers.
+SERVER_PACKAGES ?= ./store/redisstore ./queue/redisqueue ./internal/redispipe
+
+# Programs from conda-forge, as bin/conda/PACKAGE/VERSION/bin/PACKAGE.
+CONDA := $(CURDIR)/bin/conda
+REDIS_8 ?= $(CONDA)/redis-server/8.8.0/bin/redis-server
+VALKEY ?= $(CONDA)/valkey-server/9.1.0/bin/valkey-server
+K6 := $(CONDA)/k6/1.2.3/bin/k6
+
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
@@ -11,12 +25,33 @@ FUZZTIME ?= 10s
 WORLDS ?= 2000
 SEED ?= 100000
 
+# What `make test` runs in each module. The race detector is used if it builds here, which
+# on most systems takes a C compiler.
+PACKAGES ?= ./...
+RACE ?= $(shell go build -race runtime/race 2>/dev/null && echo -race)
+
 each_module = for module in $(MODULES); do (cd $$module && $(1)) || exit 1; done
+go_test = SCUPPER_REQUIRE_REDIS=1 go test
+tool_tests = (?i:$(shell echo $(TOOLS) | tr ' ' '|'))
 
-.PHONY: test lint install-check bench timings scenarios overload worlds chart fuzz redis tools
+.PHONY: test test-tools test-servers lint install-check bench timings scenarios overload worlds chart fuzz redis k6
 
-test: redis tools
-	@$(call each_module,SCUPPER_REQUIRE_REDIS=1 SCUPPER_REQUIRE_TOOLS=1 go test -race ./...)
+# This needs only Go and Redis, and installs nothing.
+test: redis
+	@test -n "$(RACE)" || echo "Testing without the race detector, which needs a C compiler."
+	@$(call each_module,$(go_test) $(RACE) -skip '$(tool_tests)' $(PACKAGES))
+
+# This runs the tests that `make test` leaves out.
+test-tools: export PATH := $(PATH):/usr/sbin:$(CURDIR)/bin
+test-tools: redis
+	@missing=; for tool in $(TOOLS); do command -v $$tool >/dev/null || missing="$$missing $$tool"; done; \
+	test -z "$$missing" || { echo "Missing:$$missing. Put each on PATH or in bin/. On Debian, .ci/install does that."; exit 1; }
+	@SCUPPER_REQUIRE_TOOLS=1 $(go_test) $(RACE) -count 1 -run '$(tool_tests)' $(TOOL_PACKAGES)
+
+# Each server runs once. `make test` has covered plain, direct connections.
+test-servers: $(filter $(CONDA)/%,$(REDIS_8) $(VALKEY))
+	SCUPPER_REDIS_SERVER=$(REDIS_8) SCUPPER_REDIS_TLS=1 $(go_test) -count 1 $(SERVER_PACKAGES)
+	SCUPPER_REDIS_SERVER=$(VALKEY) SCUPPER_REDIS_TLS=1 SCUPPER_REDIS_DELAY=2ms $(go_test) -count 1 $(SERVER_PACKAGES)
 
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
@@ -56,26 +91,22 @@ fuzz:
 	done
 
 redis:
-	@command -v redis-server >/dev/null || { \
-		echo "The tests need redis-server, which is missing. Installing it."; \
-		if command -v apt-get >/dev/null; then \
-			sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
-			$$sudo apt-get update -qq && $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq redis-server; \
-		elif command -v brew >/dev/null; then brew install redis; \
-		else echo "Neither apt-get nor brew is here. Install Redis 7 or later and run this again."; exit 1; fi; }
+	@server=$${SCUPPER_REDIS_SERVER:-redis-server}; command -v "$$server" >/dev/null || { \
+		echo "The tests need Redis 7 or later, and $$server was not found."; \
+		echo "Install it with 'apt-get install redis-server' or 'brew install redis', or set SCUPPER_REDIS_SERVER to its path."; \
+		exit 1; }
 
-# Installing nginx or Prometheus would start it as a service, so their programs are only
-# unpacked, into bin. Newer releases have promtool in a package of its own.
-tools:
-	@has() { PATH="$$PATH:/usr/sbin:bin" command -v $$1 >/dev/null; }; \
-	has nginx && has promtool && has chromium && exit 0; \
-	has apt-get || { echo "The tests need nginx, promtool and chromium. Install them and run this again."; exit 1; }; \
-	set -e; sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); $$sudo apt-get update -qq; \
-	has chromium || $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium; \
-	mkdir -p bin; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
-	unpack() { (cd "$$work" && apt-get download -qq $$1 && dpkg-deb -x $$1_*.deb .) && cp "$$work/$$2" bin/; }; \
-	has nginx || unpack nginx usr/sbin/nginx; \
-	has promtool || unpack promtool usr/bin/promtool 2>/dev/null || unpack prometheus usr/bin/promtool
+k6: $(K6)
+	ln -sf $(K6) bin/k6
+
+$(CONDA)/%:
+	@command -v micromamba >/dev/null || { \
+		echo "micromamba was not found. It is needed to get $(@F) from conda-forge."; \
+		echo "Install it, or use programs of your own: put k6 on PATH, and name the servers by their full paths, as in"; \
+		echo "    make test-servers REDIS_8=/path/to/redis-server VALKEY=/path/to/valkey-server"; \
+		exit 1; }
+	micromamba create --yes --quiet --root-prefix $(CONDA) --prefix $(@D:/bin=) \
+		--override-channels --channel conda-forge $(@F)==$(notdir $(@D:/bin=))
 
 $(GOLANGCI_LINT):
 	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

@@ -22,6 +22,9 @@ import (
 // SCUPPER_REQUIRE_TOOLS is set.
 func tool(t *testing.T, name string) string {
 	t.Helper()
+	if !strings.Contains(strings.ToLower(t.Name()), name) {
+		t.Fatalf("the test's name must contain %s, since the Makefile selects tests by that", name)
+	}
 	for _, place := range []string{name, "/usr/sbin/" + name, Must(filepath.Abs("../../bin/" + name))} {
 		if path, err := exec.LookPath(place); err == nil {
 			return path
@@ -30,7 +33,7 @@ func tool(t *testing.T, name string) string {
 	if os.Getenv("SCUPPER_REQUIRE_TOOLS") != "" {
 		t.Fatalf("this test needs %s", name)
 	}
-	t.Skipf("%s is not installed; `make tools` installs it", name)
+	t.Skipf("%s is not installed", name)
 	return ""
 }
 
@@ -74,6 +77,7 @@ type replica struct {
 func startShop(t *testing.T, config service.Config) *replica {
 	t.Helper()
 	config.Password, config.Secret, config.Logger = "password", secret, slog.New(slog.DiscardHandler)
+	config.RedisTimeout = 10 * time.Second // so that a busy machine causes no outage
 	config.Proxies = keyfunc.Proxies{Header: "X-Forwarded-For", Trusted: Must(keyfunc.ParseNetworks("127.0.0.1/32"))}
 	shop := &replica{Shop: Must(service.New(config))}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -7,11 +7,8 @@ import (
 	"github.com/scupper-go/scupper/examples/shop/service"
 )
 
-func TestLoadScriptTellsAGuardedShopFromABareOne(t *testing.T) {
-	k6, err := exec.LookPath("k6")
-	if err != nil {
-		t.Skip("k6 is not installed; it is optional")
-	}
+func TestK6TellsAGuardedShopFromABareOne(t *testing.T) {
+	k6 := tool(t, "k6")
 	const thresholdsFailed = 99
 	for want, config := range map[int]service.Config{0: {}, thresholdsFailed: {Without: service.AllGuards}} {
 		// The threshold on latency is lifted: it would measure the machine.

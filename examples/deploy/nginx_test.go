@@ -74,7 +74,7 @@ func from(t *testing.T, ip string) *http.Client {
 	return &http.Client{Transport: transport}
 }
 
-func TestReplicasShareAQuotaThatForgeryCannotRenew(t *testing.T) {
+func TestReplicasBehindNginxShareAQuotaThatForgeryCannotRenew(t *testing.T) {
 	const quota, refill = 20, 3 * time.Second // the shop's limit on logins by address
 	f := startFront(t)
 	for _, c := range []struct{ name, peer, added string }{

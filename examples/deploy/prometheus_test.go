@@ -16,7 +16,7 @@ import (
 	. "github.com/scupper-go/scupper/internal/testkit"
 )
 
-func TestRules(t *testing.T) {
+func TestRulesInPromtool(t *testing.T) {
 	promtool := tool(t, "promtool")
 	run(t, promtool, "check", "rules", "prometheus/recording.yml", "prometheus/alerts.yml")
 	run(t, promtool, "test", "rules", "prometheus/alerts_test.yml", "prometheus/baseline_test.yml")
@@ -57,7 +57,7 @@ func queries(t *testing.T) []string {
 	return all
 }
 
-func TestQueriesParse(t *testing.T) {
+func TestQueriesParseInPromtool(t *testing.T) {
 	rules := []byte("groups:\n- name: queries\n  rules:\n")
 	for i, query := range queries(t) {
 		rules = fmt.Appendf(rules, "  - {record: query%d, expr: %q}\n", i, query)
