@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/scupper-go/scupper/examples/shop/service"
 	. "github.com/scupper-go/scupper/internal/testkit"

@@ -52,16 +52,25 @@ func TestContract(t *testing.T) {
 	}
 }
 
+// work runs jobs that succeed, until stop is called.
+func work(t *testing.T, q *queue.Queue) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { q.Run(ctx, func(context.Context, queue.Job) error { return nil }) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func awaitEmpty(t *testing.T, q *queue.Queue) {
+	Eventually(t, "an empty queue", func() bool { counts, err := q.Stats(t.Context()); return err == nil && counts.Depth == 0 })
+}
+
 func drain(t *testing.T, q *queue.Queue) {
-	ctx, stop := context.WithCancel(t.Context())
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		q.Run(ctx, func(context.Context, queue.Job) error { return nil })
-	}()
-	Eventually(t, "an empty queue", func() bool { counts, err := q.Stats(ctx); return err == nil && counts.Depth == 0 })
-	stop()
-	<-stopped
+	stop := work(t, q)
+	defer stop()
+	awaitEmpty(t, q)
 }
 
 func TestNoFalse202WhileRedisIsDownAndNoJobLost(t *testing.T) {
@@ -173,16 +182,12 @@ func TestAJobFetchedDuringAFreezeRunsEvenWithOneAttempt(t *testing.T) {
 	id := Must(q.Enqueue(ctx, queue.Work{Key: "owner"}))
 
 	server.Freeze()
-	var waking sync.WaitGroup
-	waking.Go(func() {
-		defer server.Thaw()
-		time.Sleep(2500 * time.Millisecond)
-		for events.States() == "" && ctx.Err() == nil { // a busy worker gives up later
-			time.Sleep(10 * time.Millisecond)
-		}
-	})
-	drain(t, q)
-	waking.Wait()
+	stop := work(t, q)
+	defer stop()
+	time.Sleep(2500 * time.Millisecond)
+	Eventually(t, "the worker gives up on its fetch", func() bool { return events.States() != "" })
+	server.Thaw()
+	awaitEmpty(t, q)
 	job := Must(q.Status(ctx, "owner", id))
 	Equal(t, "state", job.State, queue.StateDone)
 	Equal(t, "the fetch that nobody heard", job.LastError, backend.WorkerLost)
