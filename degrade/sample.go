@@ -8,6 +8,7 @@ import (
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/memo"
+	"github.com/scupper-go/scupper/internal/record"
 )
 
 // sample is how one request went. Its latency is negative if that says nothing.
@@ -42,10 +43,10 @@ func (x *exchange) sample(began, ended time.Duration) (s sample, ok bool) {
 		failed:    x.status >= http.StatusInternalServerError || x.hidden == byError || !x.returned,
 		cancelled: x.request.Context().Err() == context.Canceled,
 	}
-	if rej, refused := errors.AsType[*scupper.Rejection](x.facts.Rejection); refused && !x.facts.Late {
+	if x.facts.Rejection != nil && !x.facts.Late {
 		// An open circuit stands for the failures that it saves. Other refusals say nothing of the handler.
 		s.latency = -1
-		return s, rej != nil && rej.Reason == scupper.ReasonBreakerOpen
+		return s, reasonOf(x.facts.Rejection) == scupper.ReasonBreakerOpen
 	}
 	if x.flushed != 0 {
 		s.latency = x.flushed - began
@@ -53,4 +54,15 @@ func (x *exchange) sample(began, ended time.Duration) (s sample, ok bool) {
 		s.latency = -1
 	}
 	return s, true
+}
+
+// reasonOf returns the reason of a refusal in either of the forms that a record holds.
+func reasonOf(refusal error) scupper.Reason {
+	if noted, ok := errors.AsType[*record.Refusal](refusal); ok {
+		return scupper.Reason(noted.Reason)
+	}
+	if rej, _ := errors.AsType[*scupper.Rejection](refusal); rej != nil {
+		return rej.Reason
+	}
+	return 0
 }
