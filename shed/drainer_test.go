@@ -26,7 +26,7 @@ func TestDrainingGoesInOrder(t *testing.T) {
 		mux.HandleFunc("/readyz", d.Ready)
 		mux.Handle("/", OK)
 		mux.HandleFunc("/slow", func(_ http.ResponseWriter, r *http.Request) {
-			time.Sleep(8 * time.Second)
+			time.Sleep(8*time.Second - ms) // just before a poll, since a tie could go either way
 			Equal(t, "context of work in flight", r.Context().Err(), nil)
 		})
 		mux.HandleFunc("/events", func(_ http.ResponseWriter, r *http.Request) {

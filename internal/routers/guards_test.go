@@ -57,7 +57,8 @@ func TestStaleResponseReplacesErrorsAndRefusals(t *testing.T) {
 
 func TestMissedDeadlineIs504(t *testing.T) {
 	everywhere(t, func(s *site) {
-		s.budget = 20 * time.Millisecond
+		s.Parallel()
+		s.budget = 300 * time.Millisecond // a request whose time runs out among the guards is refused instead
 		s.start(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 		if s.name == "gin" && s.place == outside { // the engine itself writes 200 for a silent handler
 			s.answers(item, 200, "")
