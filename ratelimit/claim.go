@@ -136,7 +136,17 @@ func (l *Limiter) adjust(ctx context.Context, it item, cost int) (store.Result, 
 	}
 	charges, results := make([]store.Charge, 1), make([]store.Result, 1)
 	it.fill(&charges[0], cost, scupper.PriorityNormal)
+	if err := awaitRefunds(ctx, l.refunds.to(charges)); err != nil {
+		return store.Result{}, err
+	}
 	_, err := l.buckets.Charge(ctx, charges, results)
+	switch {
+	case err != nil:
+	case cost == -math.MaxInt:
+		l.lots.discard(&charges[0])
+	case cost == 0:
+		l.lots.addHeld(&charges[0], &results[0])
+	}
 	if l.config.Store != nil && (err != nil && cost < 0 || cost == -math.MaxInt) {
 		if it.plan = it.rule.fallbackFor(it.plan, l.outage.Replicas()); it.plan.special == 0 {
 			it.fill(&charges[0], cost, scupper.PriorityNormal)

@@ -71,6 +71,7 @@ type Rule struct {
 	// LimitFor gives a request a different limit, such as that of its plan. If it
 	// returns the zero Limit or an invalid one, Limit applies. Limits that take the
 	// same time to refill share a key's bucket; any other has one of its own.
+	// A limit that may change should be [Limit.Named], so that it keeps its buckets.
 	LimitFor func(*http.Request) Limit
 
 	// Routes confines the rule to these patterns, as Config.Route gives them. One
@@ -106,6 +107,12 @@ type Rule struct {
 
 	// Shadow makes this rule alone decide and report, but refuse nothing.
 	Shadow bool
+
+	// HotKeys lets this process take tokens from the Store ahead, in small lots, for the keys
+	// that are busy, so that their requests need not wait for it. All replicas together hold at
+	// most 5% of a key's burst, so it is admitted at most that much more, or less, than its limit
+	// says. Cold keys, keys near their limit and bursts under 200 stay exact.
+	HotKeys bool
 
 	// Fallback is each process's limit while the store is failing. Zero means the
 	// limit divided by the replicas, with a burst of at least 1. It never raises a

@@ -73,6 +73,11 @@ type tab struct {
 	paidTo   store.Buckets // nil unless the charges were made
 	byStatus bool          // some rule has ChargeIf
 	ceiling  bool          // some rule is Global
+	hot      bool          // some rule has HotKeys
+
+	// These are the charges that no lot could pay, and their results.
+	rest        []store.Charge
+	restResults []store.Result
 
 	refusal
 }
@@ -96,7 +101,7 @@ type item struct {
 
 func (t *tab) reset() {
 	t.items, t.charges, t.results = t.items[:0], t.charges[:0], t.results[:0]
-	t.paidTo, t.byStatus, t.ceiling, t.reason = nil, false, false, 0
+	t.paidTo, t.byStatus, t.ceiling, t.hot, t.reason = nil, false, false, false, 0
 }
 
 func (t *tab) refuse(by item, reason scupper.Reason, retryAfter time.Duration) {
@@ -128,6 +133,7 @@ func (d *decision) add(r *rule, p *plan, key string, cost int) {
 		t.items[len(t.items)-1].fill(&t.charges[len(t.items)-1], cost, d.priority)
 		t.byStatus = t.byStatus || r.ChargeIf != nil
 		t.ceiling = t.ceiling || r.Global
+		t.hot = t.hot || r.HotKeys
 	}
 }
 
@@ -165,14 +171,22 @@ func (l *Limiter) charge(ctx context.Context, d *decision, t *tab) error {
 	if t.reason != 0 || len(t.items) == 0 {
 		return nil
 	}
-	err := t.pay(ctx, l.buckets)
+	var pending []pendingRefund
+	if t.byStatus && l.config.Store != nil {
+		pending = l.refunds.to(t.charges)
+	}
+	called, err := l.pay(ctx, t)
+	if t.reason != 0 && len(pending) > 0 && awaitRefunds(ctx, pending) == nil {
+		t.reason = 0
+		called, err = l.pay(ctx, t)
+	}
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return ctx.Err()
 	case err != nil:
 		l.outage.Failed(err)
 		err = l.chargeWithoutStore(ctx, t, d.priority)
-	case t.paidTo != nil: // a refusal may be a remembered one
+	case t.paidTo != nil && called: // a refusal may be a remembered one
 		l.outage.Worked()
 	}
 	if t.paidTo != nil && (t.ceiling || d.queued) {
@@ -181,10 +195,22 @@ func (l *Limiter) charge(ctx context.Context, d *decision, t *tab) error {
 	return err
 }
 
-// pay makes the charges. If they are refused, the longest wait is the refusal.
+// pay makes a tab's charges, and reports whether it called the store for that.
+func (l *Limiter) pay(ctx context.Context, t *tab) (called bool, err error) {
+	if t.hot && l.config.Store != nil {
+		return l.payAhead(ctx, t)
+	}
+	return true, t.pay(ctx, l.buckets)
+}
+
 func (t *tab) pay(ctx context.Context, buckets store.Buckets) error {
 	t.results = t.sizedResults()
 	ok, err := buckets.Charge(ctx, t.charges, t.results)
+	return t.settle(buckets, ok, err)
+}
+
+// settle notes a store's answer. If the charges were refused, the longest wait is the refusal.
+func (t *tab) settle(buckets store.Buckets, ok bool, err error) error {
 	switch {
 	case err != nil:
 		t.results = t.results[:0]
@@ -209,25 +235,4 @@ func (t *tab) pay(ctx context.Context, buckets store.Buckets) error {
 
 func (t *tab) sizedResults() []store.Result {
 	return slices.Grow(t.results[:0], len(t.charges))[:len(t.charges)]
-}
-
-// refundUnless gives back what the rules with ChargeIf took, unless they count
-// this status. Zero stands for a refusal by another guard, which none counts.
-func (d *decision) refundUnless(status int) {
-	for _, t := range [...]*tab{&d.enforced, &d.shadowed} {
-		if !t.byStatus || t.paidTo == nil {
-			continue
-		}
-		refunds := t.charges[:0]
-		for i, c := range t.charges {
-			if counts := t.items[i].rule.ChargeIf; counts != nil && (status == 0 || !counts(status)) {
-				c.Cost = -c.Cost
-				refunds = append(refunds, c)
-			}
-		}
-		if len(refunds) > 0 {
-			// If this fails the request stays charged, which errs on the safe side.
-			_, _ = t.paidTo.Charge(context.Background(), refunds, t.results)
-		}
-	}
 }

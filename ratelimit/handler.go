@@ -91,7 +91,7 @@ func (h *handler) serveAndRefund(d *decision, w http.ResponseWriter, r *http.Req
 	if rec.Rejection() != nil {
 		status = 0
 	}
-	d.refundUnless(status)
+	h.refundUnless(d, status)
 }
 
 // introduce returns the context in which to serve r, or nil if its own will do.

@@ -20,6 +20,7 @@ type Limit struct {
 	Burst int           // tokens held when full; zero means Count
 
 	special special
+	name    string // from Named
 }
 
 type special uint8
@@ -34,6 +35,16 @@ var (
 	Unlimited = Limit{special: unlimited} // admits everything, and keeps no state
 	DenyAll   = Limit{special: denyAll}   // admits nothing
 )
+
+// Named returns the limit under a name, such as that of a plan, for Rule.LimitFor and Claim.Limit.
+// A rule's limits of one name have buckets of their own, and keep them however the limit changes.
+// The zero Limit, [Unlimited] and [DenyAll] have no buckets, and are returned as they are.
+func (l Limit) Named(name string) Limit {
+	if l.special == 0 && l != (Limit{}) {
+		l.name = name
+	}
+	return l
+}
 
 func (l Limit) burst() int { return cmp.Or(l.Burst, l.Count) }
 

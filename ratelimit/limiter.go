@@ -12,8 +12,8 @@ import (
 	"github.com/scupper-go/scupper/store"
 )
 
-// Limiter applies rate limits. It is safe for concurrent use, owns no goroutine
-// and needs no closing.
+// Limiter applies rate limits. It is safe for concurrent use, owns no goroutine while
+// idle and needs no closing. With a Store, see [Limiter.Flush].
 type Limiter struct {
 	base   *guard.Base
 	config Config
@@ -31,6 +31,8 @@ type Limiter struct {
 	lines   lines
 	pauses  pauses
 	blocks  blocks
+	lots    lots
+	refunds refunds
 
 	outage *guard.Outage
 	counts guard.Counts
@@ -71,6 +73,7 @@ func newLimiter(kind string, config Config) (*Limiter, error) {
 	}
 	fleet, _ := config.Store.(store.Fleet)
 	l.outage = guard.NewOutage(base, fleet, config.Replicas)
+	l.flushOnClose()
 	return l, nil
 }
 

@@ -24,7 +24,7 @@ import (
 // address's. An attempt pays before it runs and is refunded unless it fails, so parallel attempts
 // cannot outrun a limit.
 //
-// Logins is safe for concurrent use, owns no goroutine and needs no closing.
+// Logins is safe for concurrent use, owns no goroutine while idle and needs no closing.
 type Logins struct {
 	limiter *Limiter
 	places  *places
@@ -105,7 +105,7 @@ func (g *Logins) RemoveRule() {
 
 // Limiter returns the limiter that counts the failures, under the rules "account", "address" and
 // "known-place". Register it with the console and the metrics, and use it for Stats, SetShadow,
-// CheckRoutes, Block and Reset. Its Handler and SetRules are not for use.
+// CheckRoutes, Block, Reset and Flush. Its Handler and SetRules are not for use.
 func (g *Logins) Limiter() *Limiter { return g.limiter }
 
 // Handler guards the logins that reach next. It answers a refused one with 429.

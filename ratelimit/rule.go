@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"math"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -103,7 +104,10 @@ func (r *rule) planFor(limit Limit) *plan {
 	// other, a key could run up a debt under the slow one and have the quick one
 	// drain it.
 	p := r.newPlan(limit)
-	if refill := limit.refillTime(); refill != r.refill {
+	switch refill := limit.refillTime(); {
+	case limit.name != "":
+		p.bucket += ":" + strconv.Quote(limit.name)
+	case refill != r.refill:
 		p.bucket += ":" + refill.String()
 	}
 	if len(*known) < maxPlans {
@@ -129,7 +133,7 @@ func (r *rule) fallbackFor(p *plan, replicas int) *plan {
 	if share.check() != nil { // a token would take over ten years
 		share.Count, share.Per = p.Count, p.Per
 	}
-	return r.planFor(share)
+	return r.planFor(share.Named(p.name))
 }
 
 // reserveFor returns the tokens that a request must leave, for its priority and for the other

@@ -43,9 +43,9 @@ func (l *Limiter) roundTrip(next http.RoundTripper, r *http.Request) (*http.Resp
 	response, err := next.RoundTrip(r)
 	if err == nil {
 		l.pauses.note(&w, response)
-		d.refundUnless(response.StatusCode)
+		l.refundUnless(d, response.StatusCode)
 	} else if guard.Refused(err) {
-		d.refundUnless(0)
+		l.refundUnless(d, 0)
 	}
 	return response, err
 }

@@ -28,7 +28,10 @@ func (u *setup) addressRules(key keyfunc.Func) []ratelimit.Rule {
 // userRules returns the rules of the limiter by user.
 func (u *setup) userRules() []ratelimit.Rule {
 	rules := []ratelimit.Rule{u.service.rule(userName, u.service.UserLimit)}
-	planLimit := func(r *http.Request) ratelimit.Limit { return u.resolved.Plans[userOf(r).plan].Limit }
+	planLimit := func(r *http.Request) ratelimit.Limit {
+		plan := userOf(r).plan
+		return u.resolved.Plans[plan].Limit.Named(plan)
+	}
 	if len(u.resolved.Plans) > maxPlanRules {
 		rules[0].LimitFor = planLimit
 	} else {
@@ -62,7 +65,7 @@ func (u *setup) planRules() (rules []ratelimit.Rule) {
 }
 
 func (e *endpoint) rule(key keyfunc.Func, limit ratelimit.Limit) ratelimit.Rule {
-	rule := ratelimit.Rule{Name: defaultRule, Default: true, Key: key, Limit: cmp.Or(limit, ratelimit.Unlimited), Shadow: e.Shadow}
+	rule := ratelimit.Rule{Name: defaultRule, Default: true, Key: key, Limit: cmp.Or(limit, ratelimit.Unlimited), Shadow: e.Shadow, HotKeys: e.HotKeys}
 	if e.pattern != "" {
 		rule.Name, rule.Default, rule.Routes = safeName(e.pattern), false, []string{e.pattern}
 	}

@@ -69,6 +69,9 @@ func (ps *problems) checkPolicy(p *Policy) {
 	checkEntries(ps, top.key("routes"), p.Routes, routeNaming, func(at *field, r Route) {
 		ps.checkSettings(at, p, r)
 		ps.checkCopies(at, r)
+		if r.HotKeys != nil && cmp.Or(r.Limit, r.UserLimit) == (ratelimit.Limit{}) {
+			ps.add(at.key("hot_keys"), "is for a route's own limit or user_limit, and it has neither; for the service's limits, set it at the top")
+		}
 	})
 	if p.Login != nil {
 		ps.needClients(top.key("login"), p)

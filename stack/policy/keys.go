@@ -20,6 +20,7 @@ func policyKeys(p *Policy) []key {
 		{"stale", scalar(&p.Stale, parseStale)},
 		{"stream", scalar(&p.Stream, parseBool)},
 		{"shadow", scalar(&p.Shadow, parseBool)},
+		{"hot_keys", scalar(&p.HotKeys, parseBool)},
 		{"plans", entries(&p.Plans, planNaming, planKeys)},
 		{"routes", entries(&p.Routes, routeNaming, routeKeys)},
 		{"login", func(r *reader, at *field, node *yaml.Node) {
@@ -67,6 +68,7 @@ func routeKeys(r *Route) []key {
 		{"stale", scalar(&r.Stale, parseStale)},
 		{"stream", scalar(&r.Stream, optional(parseBool))},
 		{"shadow", scalar(&r.Shadow, optional(parseBool))},
+		{"hot_keys", scalar(&r.HotKeys, optional(parseBool))},
 	}
 }
 

@@ -42,6 +42,10 @@ type Policy struct {
 	// Shadow makes limits, timeouts and caps decide and report, but refuse nothing.
 	Shadow bool
 
+	// HotKeys lets limits take tokens from the store ahead for busy clients, as
+	// [ratelimit.Rule] describes. A route's setting is for the limits that it sets itself.
+	HotKeys bool
+
 	// Plans holds the settings of the users on each plan, by a name in any letter case.
 	Plans map[string]Plan
 
@@ -70,6 +74,7 @@ type Route struct {
 	Stale       Stale
 	Stream      *bool // a stream inherits neither Timeout nor Stale
 	Shadow      *bool
+	HotKeys     *bool
 }
 
 // Off is the timeout or concurrency of a route or host that has none, whatever it

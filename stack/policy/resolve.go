@@ -32,6 +32,7 @@ type Settings struct {
 	Concurrency      int
 	Stale            Stale // never empty
 	Stream, Shadow   bool
+	HotKeys          bool
 
 	// These report whether the route sets the value itself, perhaps to none. If it
 	// does not, it shares the service's buckets or cap.
@@ -55,7 +56,7 @@ func (p *Policy) Resolve() *Resolved {
 	service := Settings{
 		Limit: limitOrNone(p.Limit), UserLimit: limitOrNone(p.UserLimit),
 		Timeout: max(p.Timeout, 0), Priority: p.Priority, Concurrency: max(p.Concurrency, 0),
-		Stale: cmp.Or(p.Stale, StaleOff), Stream: p.Stream, Shadow: p.Shadow,
+		Stale: cmp.Or(p.Stale, StaleOff), Stream: p.Stream, Shadow: p.Shadow, HotKeys: p.HotKeys,
 	}
 	r := &Resolved{
 		Service: Route{}.inherit(service),
@@ -112,6 +113,7 @@ func (r Route) inherit(service Settings) Settings {
 		Stale:       cmp.Or(r.Stale, service.Stale),
 		Stream:      stream,
 		Shadow:      valueOr(r.Shadow, service.Shadow),
+		HotKeys:     valueOr(r.HotKeys, service.HotKeys),
 
 		OwnLimit:       r.Limit != ratelimit.Limit{},
 		OwnUserLimit:   r.UserLimit != ratelimit.Limit{},
