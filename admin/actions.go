@@ -101,9 +101,9 @@ func (c *Console) block(ctx context.Context, o *order) (err error) {
 		return err
 	}
 	if !o.undo {
-		o.Value = "blocked"
+		o.Value = blocked
 	}
-	return c.put(ctx, o.setting, o.lasts)
+	return c.putBlock(ctx, o.setting, o.lasts)
 }
 
 // reset refills a client's buckets. Other replicas are told only its hash, and refill any

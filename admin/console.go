@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"container/list"
 	"context"
 	"hash/maphash"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/admissions"
+	"github.com/scupper-go/scupper/internal/blocklist"
 	"github.com/scupper-go/scupper/store"
 )
 
@@ -40,6 +42,7 @@ type Console struct {
 	problems  sync.Map // name to text
 	refused   refusals
 	settings  settings
+	blocks    blocks
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -59,9 +62,12 @@ func New(config Config) (*Console, error) {
 			return nil, err
 		}
 	}
+	c.blocks.store, _ = c.settings.store.(store.Blocks)
+	c.blocks.byID = map[blocklist.ID]*list.Element{}
 	var ctx context.Context
 	ctx, c.stop = context.WithCancel(context.Background())
 	c.every(ctx, 250*time.Millisecond, c.reconcile)
+	c.every(ctx, 250*time.Millisecond, c.followBlocks)
 	c.every(ctx, time.Minute, c.refused.fade)
 	c.every(ctx, time.Second, func() {
 		for _, m := range c.all() {

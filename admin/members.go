@@ -40,6 +40,7 @@ func (c *Console) Remove(guards ...Guard) {
 	for _, m := range c.all() {
 		if m.guard != nil && slices.Contains(guards, m.guard) {
 			c.members.Delete(m.name)
+			c.resetBlocks(m)
 		}
 	}
 	c.reconcile()
@@ -63,6 +64,8 @@ func (c *Console) add(m *member) error {
 	if _, taken := c.members.LoadOrStore(m.name, m); taken {
 		return fmt.Errorf("admin: two guards are named %q; set Config.Name", m.name)
 	}
+	c.resetBlocks(m)
+	c.followBlocks()
 	c.reconcile()
 	return nil
 }

@@ -72,6 +72,7 @@ const controls = {
     ...Object.entries(g.limits).map(([rule, limit]) =>
       row(`${rule}: ${limit}`, button("change", "limit", ask(`New limit for ${rule}`, limit, "value", {guard, rule})))),
     row(button("block a key", "block", ask("Address or key to block", "", "key", {guard})),
+      button("unblock a key", "block", ask("Address or key to unblock", "", "key", {guard}), "DELETE"),
       button("reset a key", "reset", ask("Address or key to reset", "", "key", {guard})))],
   queue: (g, guard) => [row(
     Object.assign(el("button", "look", "dead letters"), {onclick: () => showDead(guard).catch(error => say(error.message, true))}),
@@ -112,6 +113,8 @@ function draw(state) {
   fill("settings", state.settings.map(s => tableRow(`${s.guard}: ${s.action}`, names.get(s.subject) ?? s.subject ?? "", s.value,
     `${Math.ceil((new Date(s.expires) - Date.now()) / 60000)} min left`,
     button("undo", s.action, {guard: s.guard, ...s.subject && {[subjectField[s.action]]: s.subject}}, "DELETE"))));
+  const unlisted = state.blocks - state.settings.filter(s => s.action === "block").length;
+  $("unlisted").textContent = unlisted > 0 ? `${unlisted.toLocaleString("en")} more blocks are not listed.` : "";
 }
 
 // A redraw would take away a button that is being pressed, or text that is being copied.

@@ -97,7 +97,7 @@ func (c *Console) plan() (steps []func()) {
 	if s.busy {
 		return nil
 	}
-	wanted := s.wanted()
+	wanted := s.wanted(c.blocks.store == nil)
 	for name, a := range s.applied {
 		if _, still := wanted[name]; !still || c.member(a.Guard) != a.member {
 			delete(s.applied, name)
@@ -125,7 +125,7 @@ func (c *Console) plan() (steps []func()) {
 		fresh := !known || a.Value != w.Value || a.version != w.Version || !a.Expires.Equal(w.Expires)
 		a.setting, a.version = setting{parts[1], parts[2], parts[3], w.Value, w.Expires}, w.Version
 		// One for all of a breaker's circuits comes first, and overwrites those after it.
-		if fresh || len(steps) > 0 && w.Value != once {
+		if fresh || len(steps) > 0 && w.Value != once && a.Action != actionBlock {
 			steps = append(steps, func() {
 				if undo := c.apply(a.member, a.setting); !known || w.Value == once || a.Action == actionBreaker {
 					a.undo = undo
@@ -151,9 +151,16 @@ func (s *settings) carryOut(steps []func()) {
 	}
 }
 
-func (s *settings) wanted() map[string]store.Switch {
+// wanted returns the settings that should be in force. A store that has blocks reports
+// them itself, so then those among its switches are left out.
+func (s *settings) wanted(withBlocks bool) map[string]store.Switch {
 	shared := s.store.Snapshot()
-	wanted := maps.Collect(shared.All())
+	wanted := map[string]store.Switch{}
+	for name, found := range shared.All() {
+		if withBlocks || !strings.HasPrefix(name, switchPrefix+actionBlock+":") {
+			wanted[name] = found
+		}
+	}
 	maps.DeleteFunc(s.local, func(name string, local store.Switch) bool {
 		return shared[name].Version > local.Version || time.Until(local.Expires) <= 0
 	})

@@ -14,6 +14,7 @@ type state struct {
 	Guards   []guardState `json:"guards"`
 	Clients  []client     `json:"clients"`
 	Settings []setting    `json:"settings"`
+	Blocks   int          `json:"blocks"` // Settings lists only the latest
 
 	Problems map[string]string `json:"problems"`
 }
@@ -45,7 +46,8 @@ func (c *Console) state(ctx context.Context) state {
 	for name, text := range c.problems.Range {
 		problems[name.(string)] = text.(string)
 	}
-	return state{c.authorize != nil, c.settings.shared, guards, c.refused.top(), c.settings.inForce(), problems}
+	settings, blockCount := c.inForce()
+	return state{c.authorize != nil, c.settings.shared, guards, c.refused.top(), settings, blockCount, problems}
 }
 
 // SetProblem shows an error at the top of the page, such as that of a policy file, until

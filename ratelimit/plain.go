@@ -21,7 +21,7 @@ func (r *rule) isPlain() bool {
 func (h *handler) servePlain(d *decision, rule *rule, w http.ResponseWriter, r *http.Request) {
 	it := item{rule: rule, plan: rule.own.Load(), key: d.known.Get(cmp.Or(rule.key, guard.Peer), r)}
 	d.name(rule, it.key)
-	if it.plan.special != 0 || d.source == client.Unknown || h.base.Shadow() || h.blocks.until.Load() != nil && h.blocks.left(it.key) > 0 {
+	if it.plan.special != 0 || d.source == client.Unknown || h.base.Shadow() || h.blocks.any() && h.blocks.left(it.key) > 0 {
 		d.add(rule, it.plan, it.key, 1)
 		h.respond(d, w, r)
 		return

@@ -34,11 +34,13 @@ type Memory struct {
 	leases   leaseTable
 	switches switchTable
 	rosters  rosterTable
+	blocks   blockTable
 }
 
 var (
 	_ Store   = (*Memory)(nil)
 	_ Rosters = (*Memory)(nil)
+	_ Blocks  = (*Memory)(nil)
 )
 
 // NewMemory returns an empty store.

@@ -24,7 +24,7 @@ const (
 	MaxSwitchLength = 1024 // bytes, of a name and of a value
 )
 
-// ErrFull means that a store has no room for another switch or lease.
+// ErrFull means that a store has no room for another switch, block or lease.
 var ErrFull = errors.New("store: full")
 
 // Switch is one setting.

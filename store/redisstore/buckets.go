@@ -66,6 +66,11 @@ func (s *Store) Charge(ctx context.Context, charges []store.Charge, results []st
 		}
 		refused, err = s.settle(ctx, bills)
 		err = s.finish(ctx, now, err)
+		if made := newBuckets(bills); made > 0 && !refused {
+			if due := s.evictor.added(made); due && err == nil {
+				s.evictor.await(ctx, now)
+			}
+		}
 	}
 	if err != nil && !refused {
 		return false, err
@@ -77,6 +82,17 @@ func (s *Store) Charge(ctx context.Context, charges []store.Charge, results []st
 		}
 	}
 	return !refused, nil
+}
+
+// newBuckets counts the bills that may have added a key. Those that failed are among
+// them, so that a server which is already full is swept too.
+func newBuckets(bills []bill) (count int) {
+	for i := range bills {
+		if bills[i].debt == 0 && bills[i].Price > 0 {
+			count++
+		}
+	}
+	return count
 }
 
 // settle charges the bills in Redis. A refusal can come with an error, from

@@ -20,6 +20,11 @@ type Config struct {
 	// that is short of CPU when it runs out extends it, up to five times.
 	Timeout time.Duration
 
+	// MaxKeys caps the buckets on each server, beyond which the least used are evicted.
+	// They never get more than half of the memory that other data leaves under the server's
+	// maxmemory. Zero means no other cap, or 1,048,576 on a server with no maxmemory.
+	MaxKeys int
+
 	// Observer receives an event for each operation that goes to Redis, and when
 	// an outage starts or ends.
 	Observer scupper.Observer

@@ -21,7 +21,7 @@ func (s *Store) maintain(ctx context.Context) {
 
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
-	s.syncSwitches(ctx)
+	s.poll(ctx)
 	down := false
 	for {
 		mayRecover := false
@@ -32,7 +32,7 @@ func (s *Store) maintain(ctx context.Context) {
 		case <-s.fleet.joined:
 			s.beat(ctx)
 		case <-ticker.C:
-			s.syncSwitches(ctx)
+			s.poll(ctx)
 			s.beat(ctx)
 			mayRecover = true
 		}
@@ -41,6 +41,13 @@ func (s *Store) maintain(ctx context.Context) {
 			s.announce(err)
 		}
 	}
+}
+
+// poll learns what other replicas have changed, and how full the servers are.
+func (s *Store) poll(ctx context.Context) {
+	s.evictor.poll()
+	s.syncSwitches(ctx)
+	s.syncBlocks(ctx)
 }
 
 // announce reports the start of an outage or, if cause is nil, its end.

@@ -17,7 +17,10 @@ var rostersSource string
 
 var rostersScript = redispipe.NewScript(rostersSource)
 
-// Enrol implements [store.Rosters].
+// memberBytes is about what a member of a roster takes in Redis.
+const memberBytes = 120
+
+// Enrol implements [store.Rosters]. A roster takes at most a sixteenth of Redis's maxmemory.
 func (s *Store) Enrol(ctx context.Context, roster string, members []uint64, ttl time.Duration) error {
 	if err := store.CheckEnrolment(members, ttl); err != nil {
 		return err
@@ -26,7 +29,7 @@ func (s *Store) Enrol(ctx context.Context, roster string, members []uint64, ttl 
 	for _, member := range members {
 		packed = binary.BigEndian.AppendUint64(packed, member)
 	}
-	_, err := s.run(ctx, rostersScript, s.key(rosterKey, roster, ""), "enrol", store.MaxRoster, redispipe.Milliseconds(ttl), string(packed))
+	_, err := s.run(ctx, rostersScript, s.key(rosterKey, roster, ""), "enrol", s.evictor.fitting(store.MaxRoster, 16*memberBytes), redispipe.Milliseconds(ttl), string(packed))
 	return err
 }
 

@@ -30,6 +30,8 @@ type Store struct {
 
 	refusals *refusals
 	mirror   mirror
+	blocks   blockMirror
+	evictor  *evictor
 	fleet    fleet
 
 	stop    context.CancelFunc
@@ -40,6 +42,7 @@ var (
 	_ store.Store   = (*Store)(nil)
 	_ store.Fleet   = (*Store)(nil)
 	_ store.Rosters = (*Store)(nil)
+	_ store.Blocks  = (*Store)(nil)
 )
 
 // New returns a store that uses client. It does not wait for Redis, so a service
@@ -47,6 +50,9 @@ var (
 func New(client redis.UniversalClient, config Config) (*Store, error) {
 	if client == nil {
 		return nil, errors.New("redisstore: client is nil")
+	}
+	if config.MaxKeys < 0 {
+		return nil, fmt.Errorf("redisstore: Config.MaxKeys is %d, must not be negative", config.MaxKeys)
 	}
 	config.Timeout = cmp.Or(config.Timeout, 100*time.Millisecond)
 	prefix, err := redispipe.KeyPrefix(config.Prefix, formatVersion)
@@ -69,6 +75,7 @@ func New(client redis.UniversalClient, config Config) (*Store, error) {
 	s.pipe = redispipe.New(client, config.Timeout, s.prefix)
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
+	s.evictor = &evictor{client: client, store: s, open: ctx}
 	go s.maintain(ctx)
 	return s, nil
 }

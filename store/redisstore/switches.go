@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,6 +21,9 @@ var switchesSource string
 
 var switchesScript = redispipe.NewScript(switchesSource)
 
+// switchesPerWrite keeps a script that restores switches short.
+const switchesPerWrite = 128
+
 func (s *Store) switchesKey() string { return s.prefix + "{switches}" }
 
 // Put implements [store.Switches]. Other replicas see the switch within a second.
@@ -28,16 +32,17 @@ func (s *Store) Put(ctx context.Context, name, value string, ttl time.Duration) 
 	if err := store.CheckSwitch(name, value, ttl); err != nil {
 		return store.Switch{}, err
 	}
-	reply, err := s.run(ctx, switchesScript, s.switchesKey(), store.MaxSwitches, name, value, redispipe.Milliseconds(ttl), redispipe.Milliseconds(ttl), 0)
+	ms := redispipe.Milliseconds(ttl)
+	reply, err := s.run(ctx, switchesScript, s.switchesKey(), "write", store.MaxSwitches, blockSwitchPrefix, name, value, ms, ms, 0)
 	if err != nil {
 		return store.Switch{}, err
 	}
-	if reply.Val() == int64(0) {
+	_, written := readSwitches(reply)
+	if len(written) == 0 {
 		return store.Switch{}, fmt.Errorf("%w: %d switches are set", store.ErrFull, store.MaxSwitches)
 	}
-	stored := readSwitches(reply)
-	s.mirror.merge(stored)
-	return stored[name].Switch, nil
+	s.mirror.put(name, written[name])
+	return written[name].Switch, nil
 }
 
 // Snapshot implements [store.Switches]. It keeps its switches through an outage.
@@ -51,16 +56,27 @@ func (s *Store) Snapshot() store.Snapshot {
 // syncSwitches learns what Redis has, and puts back what Redis has lost in a
 // restart or a failover. If that fails, the next poll tries again.
 func (s *Store) syncSwitches(ctx context.Context) {
-	keys, args := []string{s.switchesKey()}, []any{store.MaxSwitches}
-	reply, err := s.pipe.Run(ctx, switchesScript, keys, args...)
+	keys := []string{s.switchesKey()}
+	if s.mirror.wrote.Swap(false) {
+		s.mirror.stamp = "" // a failover may have undone the write and brought the stamp back
+	}
+	reply, err := s.pipe.Run(ctx, switchesScript, keys, "read", s.mirror.stamp)
 	if err != nil {
 		return
 	}
-	for name, lost := range s.mirror.merge(readSwitches(reply)) {
-		args = append(args, name, lost.Value, time.Until(lost.Expires).Milliseconds(), time.Until(lost.kept).Milliseconds(), lost.Version)
+	stamp, stored := readSwitches(reply)
+	if stamp != "" && stamp == s.mirror.stamp {
+		return
 	}
-	if len(args) > 1 {
-		_, _ = s.pipe.Run(ctx, switchesScript, keys, args...)
+	s.mirror.stamp = stamp
+	s.blocks.adopt(stored)
+	var restore []any
+	for name, lost := range s.mirror.merge(stored) {
+		restore = append(restore, name, lost.Value, time.Until(lost.Expires).Milliseconds(), time.Until(lost.kept).Milliseconds(), lost.Version)
+	}
+	for some := range slices.Chunk(restore, 5*switchesPerWrite) {
+		s.mirror.stamp = "" // so that the next poll compares them again
+		_, _ = s.pipe.Run(ctx, switchesScript, keys, append([]any{"write", store.MaxSwitches, blockSwitchPrefix}, some...)...)
 	}
 }
 
@@ -70,22 +86,29 @@ type keptSwitch struct {
 	kept time.Time
 }
 
-func readSwitches(reply *redis.Cmd) map[string]keptSwitch {
+func readSwitches(reply *redis.Cmd) (stamp string, switches map[string]keptSwitch) {
 	rows, _ := reply.Slice()
 	switches, now := make(map[string]keptSwitch, len(rows)), time.Now()
-	after := func(field any) time.Time {
-		ms, _ := field.(int64)
-		return now.Add(time.Duration(ms) * time.Millisecond)
-	}
 	for _, row := range rows {
-		if fields, _ := row.([]any); len(fields) == 5 {
+		if text, ok := row.(string); ok {
+			stamp = text
+		} else if fields, _ := row.([]any); len(fields) == 5 {
 			name, _ := fields[0].(string)
 			value, _ := fields[1].(string)
-			version, _ := fields[4].(int64)
-			switches[name] = keptSwitch{store.Switch{Value: value, Version: uint64(version), Expires: after(fields[2])}, after(fields[3])}
+			switches[name] = keptSwitch{store.Switch{Value: value, Version: uint64(integer(fields[4])), Expires: after(now, fields[2])}, after(now, fields[3])}
 		}
 	}
-	return switches
+	return stamp, switches
+}
+
+func integer(field any) int64 {
+	n, _ := field.(int64)
+	return n
+}
+
+// after returns the time that is a reply's milliseconds from now.
+func after(now time.Time, field any) time.Time {
+	return now.Add(time.Duration(integer(field)) * time.Millisecond)
 }
 
 // mirror is this process's copy of the switches.
@@ -93,6 +116,31 @@ type mirror struct {
 	mu      sync.Mutex
 	known   map[string]keptSwitch
 	current atomic.Pointer[store.Snapshot]
+
+	wrote atomic.Bool // since the last read
+	stamp string      // of the last read; it belongs to the background goroutine
+}
+
+// put takes a switch that this process has written, unless it knows a newer version.
+func (m *mirror) put(name string, written keptSwitch) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.known == nil {
+		m.known = map[string]keptSwitch{}
+	}
+	if m.known[name].Version < written.Version {
+		m.known[name] = written
+		m.wrote.Store(true)
+		m.publish()
+	}
+}
+
+func (m *mirror) publish() {
+	snapshot := make(store.Snapshot, len(m.known))
+	for name, kept := range m.known {
+		snapshot[name] = kept.Switch
+	}
+	m.current.Store(&snapshot)
 }
 
 // merge takes the newer version of each switch, and returns those of which Redis
@@ -112,11 +160,7 @@ func (m *mirror) merge(stored map[string]keptSwitch) (lost map[string]keptSwitch
 			next[name], lost[name] = mine, mine
 		}
 	}
-	snapshot := make(store.Snapshot, len(next))
-	for name, kept := range next {
-		snapshot[name] = kept.Switch
-	}
 	m.known = next
-	m.current.Store(&snapshot)
+	m.publish()
 	return lost
 }
