@@ -17,6 +17,16 @@ import (
 // reach the store, and how often at most a waiter asks again.
 const fleetPoll = 50 * time.Millisecond
 
+const (
+	// releaseRetry is how soon after a store recovers it gets back the places that
+	// were released while it failed.
+	releaseRetry = 100 * time.Millisecond
+
+	// failsAtOnce is the time within which a store that knows it is down returns its
+	// error. A call that took longer may have been sent, and may yet take effect.
+	failsAtOnce = time.Millisecond
+)
+
 // fleetView is what a process knows of one compartment across the fleet.
 type fleetView struct {
 	leased    int // the part of the work in progress here that has a lease
@@ -90,8 +100,7 @@ func (b *Bulkhead) tryFleet(c *claim) scupper.Reason {
 
 	l := &lease{bulkhead: b, member: c.member(), Lease: store.Lease{Name: b.base.Name, Key: c.key, Holder: rand.Text(), Slots: slots - headroom, TTL: b.config.LeaseTTL}}
 	// Not the caller's context: a lease taken for one who has gone would sit unused.
-	pool, err := b.config.Store.Hold(context.Background(), l.Lease)
-	b.noteStore(err)
+	pool, err := l.hold()
 	share := cmp.Or(b.config.Fallback, max(1, slots/b.outage.Replicas()))
 
 	b.mu.Lock()
@@ -104,10 +113,12 @@ func (b *Bulkhead) tryFleet(c *claim) scupper.Reason {
 	case err == nil:
 		fleet.elsewhere = max(0, pool.InUse-fleet.leased-1)
 	case b.config.Outage == store.PolicyRefuse:
+		l.releaseLater()
 		return scupper.ReasonStoreUnavailable
 	case b.config.Outage == store.PolicyLocal:
 		fleet.elsewhere = max(0, slots-share)
 		if fleet.leased >= share-min(headroom, share/2) {
+			l.releaseLater()
 			return scupper.ReasonBulkheadFull
 		}
 	}
@@ -131,9 +142,23 @@ type lease struct {
 	bulkhead *Bulkhead
 	member   member
 
-	mu    sync.Mutex
-	timer *time.Timer
-	ended bool
+	mu          sync.Mutex
+	timer       *time.Timer
+	ended       bool
+	storedUntil time.Time // when the store, if it has the lease at all, lets it expire
+}
+
+// hold takes or renews the lease.
+func (l *lease) hold() (store.Occupancy, error) {
+	began := time.Now()
+	pool, err := l.bulkhead.config.Store.Hold(context.Background(), l.Lease)
+	if now := time.Now(); err == nil || now.Sub(began) >= failsAtOnce {
+		l.mu.Lock()
+		l.storedUntil = now.Add(l.TTL)
+		l.mu.Unlock()
+	}
+	l.bulkhead.noteStore(err)
+	return pool, err
 }
 
 // plan schedules the next renewal, and reports false if the lease has ended. Two
@@ -150,8 +175,7 @@ func (l *lease) plan() bool {
 // renew holds again, which also takes a place for work that began in an outage or
 // whose lease the store has lost.
 func (l *lease) renew() {
-	pool, err := l.bulkhead.config.Store.Hold(context.Background(), l.Lease)
-	l.bulkhead.noteStore(err)
+	pool, err := l.hold()
 	if !l.plan() { // it ended meanwhile, and may just have been taken again
 		l.release()
 	} else if err == nil {
@@ -167,7 +191,23 @@ func (l *lease) end() {
 	l.release()
 }
 
-// release may fail, and the lease then expires.
 func (l *lease) release() {
-	l.bulkhead.noteStore(l.bulkhead.config.Store.Release(context.Background(), l.Lease))
+	err := l.bulkhead.config.Store.Release(context.Background(), l.Lease)
+	l.bulkhead.noteStore(err)
+	if err != nil {
+		l.releaseLater()
+	}
+}
+
+// releaseLater keeps trying to release the lease for as long as the store may have it.
+func (l *lease) releaseLater() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Now().Before(l.storedUntil) {
+		time.AfterFunc(releaseRetry, func() {
+			if l.bulkhead.config.Store.Release(context.Background(), l.Lease) != nil {
+				l.releaseLater()
+			}
+		})
+	}
 }

@@ -127,6 +127,27 @@ func TestFleetCapOnRedis(t *testing.T) {
 	Equal(t, "leases left", len(Must(server.Do("keys", "scupper:1:l:*").Slice())), 0)
 }
 
+func TestPlacesReleasedDuringAFreezeReturnWithRedis(t *testing.T) {
+	server := redistest.Start(t)
+	shared := Must(redisstore.New(server.Client(), redisstore.Config{Timeout: 400 * ms, Logger: slog.New(slog.DiscardHandler)}))
+	defer shared.Close()
+	b := Must(bulkhead.New(bulkhead.Config{Name: "partner", Store: shared, FleetMax: 20, LeaseTTL: time.Hour, Outage: store.PolicyRefuse}))
+	var releases []func()
+	for range 10 {
+		releases = append(releases, Must(b.Acquire(t.Context(), "")).Release)
+	}
+
+	server.Freeze()
+	if _, err := b.Acquire(t.Context(), ""); err == nil { // Redis grants this lease when it thaws
+		t.Fatal("a frozen Redis gave a place")
+	}
+	for _, release := range releases {
+		release()
+	}
+	server.Thaw()
+	Eventually(t, "every place is free", func() bool { return len(Must(server.Do("keys", "scupper:*:l:*").Slice())) == 0 })
+}
+
 func TestReplicasHearOfEachOthersClientsOnRedis(t *testing.T) {
 	server := redistest.Start(t)
 	replica := func() *bulkhead.Bulkhead {

@@ -18,10 +18,15 @@ func (l *Limiter) chargeWithoutStore(ctx context.Context, t *tab, priority scupp
 		return nil
 	default:
 	}
-	replicas, kept := l.outage.Replicas(), 0
+	replicas, guessing, kept := l.outage.Replicas(), l.outage.Guessing(), 0
 	for i, it := range t.items {
 		cost, maxWait := t.charges[i].Cost, t.charges[i].MaxWait
-		if it.plan = it.rule.fallbackFor(it.plan, replicas); it.plan.special == unlimited {
+		shares := replicas
+		if guessing && cost > 0 { // a guess must not make a request impossible
+			shares = max(1, min(replicas, it.plan.Burst/cost))
+		}
+		it.plan = it.rule.fallbackFor(it.plan, shares)
+		if it.plan.special == unlimited {
 			continue
 		}
 		if cost > it.plan.Burst { // true of DenyAll too

@@ -142,3 +142,20 @@ func TestFleetThroughARealOutage(t *testing.T) {
 	})
 	expect(t, fleet[0].Handler(OK), "200 200 200 200 200 200 429", "GET /", "User", "bo")
 }
+
+func TestReplicasThatStartDuringAnOutageTakeACautiousShare(t *testing.T) {
+	server := redistest.Start(t)
+	server.Kill()
+	shared := redisStore(t, server)
+	for cost, want := range map[int]int{1: 10, 50: 1} {
+		rule := ratelimit.Rule{Limit: limit("100/day"), Cost: func(*http.Request) int { return cost }}
+		h := Must(ratelimit.New(ratelimit.Config{Name: "api", Store: shared, Rules: []ratelimit.Rule{rule}})).Handler(OK)
+		admitted := 0
+		for range 100 {
+			if Serve(h, Request("GET /")).Code == http.StatusOK {
+				admitted++
+			}
+		}
+		Equal(t, "admitted", admitted, want)
+	}
+}

@@ -41,6 +41,12 @@ func (o *Outage) Replicas() int {
 	return max(o.fleet.Replicas(o.base.Name), 1)
 }
 
+// Guessing reports whether Replicas is a guess, because the store has never been reached.
+func (o *Outage) Guessing() bool {
+	fleet, ok := o.fleet.(interface{ Counted(group string) bool })
+	return ok && o.replicas <= 0 && !fleet.Counted(o.base.Name)
+}
+
 // Failed notes a call to the store that failed.
 func (o *Outage) Failed(err error) {
 	o.errors.Add(1)

@@ -3,14 +3,9 @@ package redispipe
 import (
 	"context"
 	"errors"
-	"fmt"
-	"runtime"
 	"sync/atomic"
 	"time"
 )
-
-// maxReprieves is enough for a sender to get its few turns on a crowded CPU.
-const maxReprieves = 5
 
 // batch is the calls of one round trip. Its first call starts its clock.
 type batch struct {
@@ -20,8 +15,15 @@ type batch struct {
 	joint *call // the call that Join extends
 	keys  int
 
-	due   time.Time
-	timer atomic.Pointer[time.Timer]
+	// Times are on the pipe's clock.
+	due      time.Duration // when it has taken too long, setting up included
+	patience time.Duration // how long a command that has been sent may go unanswered
+	sent     atomic.Int64  // when the unanswered commands were written, or zero
+	took     time.Duration // the last round trip, once the batch is answered
+
+	// These belong to the lane's watchdog.
+	reprieves      int
+	reprievedUntil time.Duration
 
 	// ctx ends with errAnswered once the calls have their replies, or else with
 	// the reason that they have none.
@@ -31,46 +33,26 @@ type batch struct {
 
 var errAnswered = errors.New("answered")
 
-func newBatch(l *lane, era int) *batch {
-	b := &batch{lane: l, era: era, due: time.Now().Add(l.pipe.timeout)}
+// newBatch returns a batch for a server that is roundTrip away.
+func newBatch(l *lane, era int, roundTrip time.Duration) *batch {
+	p := l.pipe
+	b := &batch{lane: l, era: era, due: p.now() + p.allowance(roundTrip), patience: p.timeout + roundTrip}
 	b.ctx, b.end = context.WithCancelCause(context.Background())
-	b.expireAt(b.due, 0)
 	return b
 }
 
 func (b *batch) add(c *call) *call {
+	c.batch = b
 	b.calls = append(b.calls, c)
 	return c
 }
 
-func (b *batch) finish(cause error) {
-	b.end(cause)
-	b.timer.Load().Stop()
-}
+func (b *batch) finished() bool { return b.ctx.Err() != nil }
 
-// expireAt fails the batch when it is due, unless the delay may be this process's
-// own. A flood or a CPU quota can keep the sender from reading a reply that came
-// long ago, and that is the worst moment to give up on a healthy server.
-func (b *batch) expireAt(due time.Time, reprieves int) {
-	b.timer.Store(time.AfterFunc(time.Until(due), func() {
-		runtime.Gosched() // waits as long as the sender has to
-		switch timeout := b.lane.pipe.timeout; {
-		case b.ctx.Err() != nil:
-		case reprieves < maxReprieves && b.stalledSince(due):
-			b.expireAt(time.Now().Add(timeout), reprieves+1)
-		default:
-			// This does not wrap DeadlineExceeded: the deadline was not the caller's.
-			err := fmt.Errorf("no answer within %v", timeout)
-			b.lane.fail(b, err)
-			b.end(err)
-		}
-	}))
-}
+func (b *batch) sentAt() time.Duration { return time.Duration(b.sent.Load()) }
 
-// stalledSince reports whether code that was to run at due is running late.
-func (b *batch) stalledSince(due time.Time) bool {
-	return time.Since(due) > b.lane.pipe.timeout/10
-}
+// tag returns a hash tag that leads to the batch's server.
+func (b *batch) tag() string { return Tag(b.calls[0].keys[0]) }
 
 // Pending is a call that has been queued. Wait must be called.
 type Pending struct {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 const (
@@ -28,11 +29,24 @@ type lane struct {
 	down atomic.Pointer[error]
 	warm atomic.Bool // the last round trip worked, so a connection is ready
 
+	distance atomic.Int64 // see roundTrip
+	receipts sync.Pool
+
 	mu       sync.Mutex
 	queue    []*batch
 	senders  int
 	lastSent int // keys in the last batch taken
 	era      int // counts outages; the senders of an earlier era may be stuck
+
+	tracked      []*batch      // those that may be unfinished
+	watching     bool          // the watchdog's timer is set
+	stalledUntil time.Duration // until when a delay may be the process's own
+}
+
+func newLane(p *Pipe) *lane {
+	l := &lane{pipe: p}
+	l.distance.Store(int64(farthest))
+	return l
 }
 
 // shift is a sender's turn at a lane.
@@ -53,7 +67,9 @@ func (l *lane) enqueue(keys int, add func(*batch) Pending) Pending {
 		return Pending{err: err}
 	}
 	if len(l.queue) == 0 || l.queue[len(l.queue)-1].keys >= fullBatch {
-		l.queue = append(l.queue, newBatch(l, l.era))
+		b := newBatch(l, l.era, l.roundTrip())
+		l.queue = append(l.queue, b)
+		l.track(b)
 	}
 	b := l.queue[len(l.queue)-1]
 	b.keys += keys

@@ -38,13 +38,17 @@ func (l *lane) fail(b *batch, err error) {
 	l.down.Store(&err)
 	l.warm.Store(false)
 	for _, queued := range l.queue {
-		queued.finish(err)
+		queued.end(err)
 	}
 	l.queue, l.senders = nil, 0
 	l.era++
-	go l.watch(l.pipe.prefix + "probe:" + Tag(b.calls[0].keys[0]))
+	go l.watch(l.pipe.prefix + "probe:" + b.tag())
+	notify(l.pipe.failed)
+}
+
+func notify(c chan<- struct{}) {
 	select {
-	case l.pipe.failed <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
@@ -56,6 +60,7 @@ func (l *lane) watch(key string) {
 	for !l.probe(key, slots) {
 		if cluster, ok := p.client.(*redis.ClusterClient); ok {
 			cluster.ReloadState(p.open) // a replica may have taken over
+			notify(p.remap)
 		}
 		if !p.pause() {
 			return
@@ -70,13 +75,23 @@ func (l *lane) probe(key string, slots chan struct{}) bool {
 	default:
 		return false
 	}
-	b := newBatch(l, -1) // of no era, so that its failure starts no outage
+	// The server that answers may be another, at any distance.
+	p := l.pipe
+	b := newBatch(l, -1, farthest) // of no era, so that its failure starts no outage
+	b.patience = p.timeout
 	pending := Pending{batch: b, call: b.add(&call{script: probeScript, keys: []string{key}})}
+	l.mu.Lock()
+	l.track(b)
+	l.mu.Unlock()
 	go func() {
-		b.deliver(b.ctx, l.pipe.client)
+		b.deliver(b.ctx, p.client)
 		<-slots
 	}()
-	return l.pipe.tolerates(pending.await(l.pipe.open))
+	err := pending.await(p.open)
+	if err == nil {
+		l.distance.Store(int64(min(b.took, farthest)))
+	}
+	return p.tolerates(err)
 }
 
 // pause waits between attempts. It reports false if the pipe is closed.

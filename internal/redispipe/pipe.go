@@ -1,8 +1,10 @@
 // Package redispipe runs Lua scripts on a caller's go-redis client, with promises
 // that the client's default options do not make:
 //
-//   - A call returns within the timeout, even if Redis hangs. A process that is
-//     short of CPU, and so may only have left the reply unread, gets up to five more.
+//   - A call returns within the timeout, even if Redis hangs. A distant server is
+//     also allowed the round trips that connecting takes. A process that is short of
+//     CPU, and so may only have left the reply unread, gets up to five more timeouts.
+//   - A connection that was closed while idle fails no call.
 //   - A script never runs twice for one call.
 //   - Concurrent calls share round trips, and a lone call waits for none.
 //   - Once a server has failed, calls to it fail at once until it works again.
@@ -12,6 +14,7 @@
 package redispipe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -32,13 +35,19 @@ type Pipe struct {
 	bounded *redis.Client // client, with deadlines applied to its sockets, where that can be had
 	timeout time.Duration
 	prefix  string
+	start   time.Time
+
+	setupTrips    int
+	sharded       bool        // the client spreads keys over servers
+	needsReceipts atomic.Bool // the client may not notice that an idle connection is closed
 
 	tolerated []string // how the errors begin that are no outage
 
-	oneSlot atomic.Bool // a script may touch any keys
-	mapped  atomic.Bool // the cluster client has its slot map, so routing does not block
-	direct  *lane       // for keys with no shard of their own
-	shards  sync.Map    // address to *lane
+	oneSlot atomic.Bool             // a script may touch any keys
+	slots   atomic.Pointer[slotMap] // nil until a cluster has told them
+	remap   chan struct{}
+	direct  *lane    // for keys with no shard of their own
+	shards  sync.Map // address to *lane
 
 	idle   chan errand // hands work to a parked sender
 	parked atomic.Int32
@@ -51,20 +60,42 @@ type Pipe struct {
 // New returns a pipe that writes its own keys under prefix. It does not wait for
 // Redis. An error that begins with one of tolerated fails only its own call.
 func New(client redis.UniversalClient, timeout time.Duration, prefix string, tolerated ...string) *Pipe {
-	p := &Pipe{client: client, timeout: timeout, prefix: prefix, idle: make(chan errand), failed: make(chan struct{}, 1)}
+	p := &Pipe{
+		client:     client,
+		timeout:    timeout,
+		prefix:     prefix,
+		start:      time.Now(),
+		setupTrips: setupTrips + discoveryTrips,
+		tolerated:  append([]string{"WRONGTYPE"}, tolerated...), // a fault of one key
+		remap:      make(chan struct{}, 1),
+		idle:       make(chan errand),
+		failed:     make(chan struct{}, 1),
+	}
 	p.open, p.close = context.WithCancel(context.Background())
-	p.direct, p.tolerated = &lane{pipe: p}, append([]string{"WRONGTYPE"}, tolerated...) // a fault of one key
+	p.direct = newLane(p)
 	switch client := client.(type) {
 	case *redis.Client:
 		p.oneSlot.Store(true)
+		p.needsReceipts.Store(client.Options().TLSConfig != nil)
+		if client.Options().Addr != sentinelAddr {
+			p.setupTrips = setupTrips
+		}
 		// The clone shares the pool, but has its own copy of the options.
-		p.bounded = client.WithTimeout(timeout)
+		p.bounded = client.WithTimeout(p.allowance(nearby))
 		p.bounded.Options().ContextTimeoutEnabled = true
 	case *redis.ClusterClient:
-		go p.awaitSlotMap(client)
+		p.sharded = true
+		p.needsReceipts.Store(client.Options().TLSConfig != nil)
+		go p.followSlots(client)
+	case *redis.Ring:
+		p.sharded = true
+		p.needsReceipts.Store(client.Options().TLSConfig != nil)
 	}
 	return p
 }
+
+// sentinelAddr is the Addr of a client that asks sentinels for its server.
+const sentinelAddr = "FailoverClient"
 
 // Close stops the pipe's goroutines, and leaves the client open. One that is
 // waiting on a hung server ends when the client gives up.
@@ -156,37 +187,23 @@ func (p *Pipe) tolerates(err error) bool {
 
 // laneFor returns the lane of the server that holds key.
 func (p *Pipe) laneFor(key string) *lane {
-	var shard *redis.Client // stays nil if the key cannot be routed now
-	switch client := p.client.(type) {
-	case *redis.ClusterClient:
-		if p.mapped.Load() {
-			shard, _ = client.MasterForKey(p.open, key)
+	var found *lane // stays nil if the key cannot be routed now
+	if slots := p.slots.Load(); slots != nil {
+		found = slots[slotOf(key)]
+	} else if ring, ok := p.client.(*redis.Ring); ok {
+		if shard, err := ring.GetShardClientForKey(key); err == nil {
+			found = p.shard(shard.Options().Addr)
 		}
-	case *redis.Ring:
-		shard, _ = client.GetShardClientForKey(key)
 	}
-	if shard == nil {
-		return p.direct
-	}
-	addr := shard.Options().Addr
-	found, ok := p.shards.Load(addr)
-	if !ok {
-		found, _ = p.shards.LoadOrStore(addr, &lane{pipe: p})
-	}
-	return found.(*lane)
+	return cmp.Or(found, p.direct)
 }
 
-// awaitSlotMap makes the cluster client load its slot map, which may block.
-func (p *Pipe) awaitSlotMap(cluster *redis.ClusterClient) {
-	for {
-		if _, err := cluster.MasterForKey(p.open, p.prefix); err == nil || errors.Is(err, redis.ErrClusterTopologyUnhealthy) {
-			p.mapped.Store(true)
-			return
-		}
-		if !p.pause() {
-			return
-		}
+func (p *Pipe) shard(addr string) *lane {
+	found, ok := p.shards.Load(addr)
+	if !ok {
+		found, _ = p.shards.LoadOrStore(addr, newLane(p))
 	}
+	return found.(*lane)
 }
 
 // Tag returns the hash tag of key, braces included.

@@ -8,18 +8,20 @@ import (
 )
 
 // Script is a Lua script.
-type Script struct{ source, hash any } // boxed once, for every command
+type Script struct{ source, hash []byte }
 
 // NewScript returns a script with the given source.
 func NewScript(source string) *Script {
-	return &Script{source: source, hash: redis.NewScript(source).Hash()}
+	return &Script{source: []byte(source), hash: []byte(redis.NewScript(source).Hash())}
 }
 
 // call is one run of a script.
 type call struct {
-	script *Script
-	keys   []string
-	args   []any
+	batch      *batch
+	script     *Script
+	withSource bool // the server lacks the script
+	keys       []string
+	args       []any
 
 	input   []byte // of a joint call, after args
 	repeats bool   // a joint call has some key twice
@@ -33,13 +35,36 @@ type once struct{ *redis.Cmd }
 
 func (once) NoRetry() bool { return true }
 
+// keyed returns cmd, to be sent at most once to the server of the key at a position.
+func keyed(cmd *redis.Cmd, position int8) redis.Cmder {
+	cmd.SetFirstKeyPos(position)
+	return once{cmd}
+}
+
+// scriptArg is the argument that names a call's script. go-redis marshals it when it
+// has a connection and is writing the command, which starts the wait for an answer.
+type scriptArg struct{ *call }
+
+func (a scriptArg) MarshalBinary() ([]byte, error) {
+	a.batch.sent.Store(int64(a.batch.lane.pipe.now()))
+	return a.text(), nil
+}
+
+// String is for the client's hooks, which may print commands.
+func (a scriptArg) String() string { return string(a.text()) }
+
+func (a scriptArg) text() []byte {
+	if a.withSource {
+		return a.script.source
+	}
+	return a.script.hash
+}
+
 // command prepares c to be sent, by hash or else with its source.
-func (c *call) command(ctx context.Context, withSource bool) redis.Cmder {
-	args := make([]any, 0, 5+len(c.keys)+len(c.args))
-	if withSource {
-		args = append(args, "eval", c.script.source, len(c.keys))
-	} else {
-		args = append(args, "evalsha", c.script.hash, len(c.keys))
+func (c *call) command(ctx context.Context) redis.Cmder {
+	args := append(make([]any, 0, 5+len(c.keys)+len(c.args)), "evalsha", scriptArg{c}, len(c.keys))
+	if c.withSource {
+		args[0] = "eval"
 	}
 	for i := range c.keys {
 		args = append(args, c.keys[i])
@@ -51,8 +76,7 @@ func (c *call) command(ctx context.Context, withSource bool) redis.Cmder {
 		args = append(args, "repeats")
 	}
 	c.reply = redis.NewCmd(ctx, args...)
-	c.reply.SetFirstKeyPos(3)
-	return once{c.reply}
+	return keyed(c.reply, 3)
 }
 
 // err is the reason that c failed, once it has been sent.
@@ -64,38 +88,4 @@ func (c *call) err() error {
 		return fmt.Errorf("a script returned %d bytes in place of %d", len(output), c.size)
 	}
 	return nil
-}
-
-// send makes the calls in one round trip. Any whose script the server lacks has
-// not run, and is sent again with the source.
-func send(ctx context.Context, client redis.UniversalClient, calls []*call) {
-	exchange(ctx, client, calls, false)
-	var unknown []*call
-	for _, c := range calls {
-		if redis.HasErrorPrefix(c.reply.Err(), "NOSCRIPT") {
-			unknown = append(unknown, c)
-		}
-	}
-	if unknown != nil {
-		exchange(ctx, client, unknown, true)
-	}
-}
-
-// exchange leaves each call's outcome, error or not, in its reply.
-func exchange(ctx context.Context, client redis.UniversalClient, calls []*call, withSource bool) {
-	var err error
-	if len(calls) == 1 {
-		err = client.Process(ctx, calls[0].command(ctx, withSource))
-	} else {
-		pipeline := client.Pipeline()
-		for _, c := range calls {
-			_ = pipeline.Process(ctx, c.command(ctx, withSource)) // only queues
-		}
-		_, err = pipeline.Exec(ctx)
-	}
-	for _, c := range calls {
-		if err != nil && c.reply.Err() == nil && c.reply.Val() == nil {
-			c.reply.SetErr(err)
-		}
-	}
 }

@@ -13,6 +13,9 @@ import (
 // grow its stack on the caller's time.
 const maxParked = 8
 
+// nearby is the round trip beyond which handing a batch to a sender costs nothing to speak of.
+const nearby = time.Millisecond
+
 // start begins the shift of a caller whose call is in mine.
 //
 // A goroutine normally does the sending, so that the caller can stop waiting. But
@@ -20,7 +23,7 @@ const maxParked = 8
 // sends for itself if the socket's own timeout is all that it needs.
 func (s shift) start(ctx context.Context, mine *batch) {
 	l := s.lane
-	if l.pipe.bounded == nil || ctx.Done() != nil || !l.warm.Load() || !s.takeIfAlone(mine) {
+	if l.pipe.bounded == nil || ctx.Done() != nil || !l.warm.Load() || l.roundTrip() > nearby || !s.takeIfAlone(mine) {
 		s.handOver()
 		return
 	}
@@ -29,7 +32,7 @@ func (s shift) start(ctx context.Context, mine *batch) {
 			l.pipe.assign(errand{s, b})
 		}
 	}()
-	mine.deliver(socketDeadline{mine.ctx, time.Now().Add(l.pipe.timeout)}, l.pipe.bounded)
+	mine.deliver(socketDeadline{mine.ctx, l.pipe.start.Add(mine.due)}, l.pipe.bounded)
 }
 
 // socketDeadline gives go-redis a deadline without the cost of another timer. The
@@ -80,10 +83,10 @@ func (p *Pipe) work(e errand) {
 }
 
 func (b *batch) deliver(ctx context.Context, client redis.UniversalClient) {
-	if b.ctx.Err() != nil {
+	if b.finished() {
 		return // its callers have been told that it failed
 	}
-	send(ctx, client, b.calls)
+	b.send(ctx, client)
 	worked := true
 	for _, c := range b.calls {
 		err := c.err()
@@ -92,12 +95,12 @@ func (b *batch) deliver(ctx context.Context, client redis.UniversalClient) {
 		case b.lane.pipe.tolerates(err):
 		case redis.HasErrorPrefix(err, "CROSSSLOT"):
 			b.lane.pipe.oneSlot.Store(false) // a cluster behind one address
-		case errors.Is(err, os.ErrDeadlineExceeded) && b.stalledSince(b.due):
+		case errors.Is(err, os.ErrDeadlineExceeded) && b.lane.pipe.lateFor(b.due):
 			// The socket's timeout knows nothing of stalls. The next call will tell.
 		default:
 			b.lane.fail(b, err)
 		}
 	}
-	b.lane.warm.Store(worked && b.ctx.Err() == nil)
-	b.finish(errAnswered)
+	b.lane.warm.Store(worked && !b.finished())
+	b.end(errAnswered)
 }

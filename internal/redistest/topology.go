@@ -74,7 +74,7 @@ func (c *Cluster) AddReplica(master *Server) *Server {
 
 // Client returns a new client with default options.
 func (c *Cluster) Client() *redis.ClusterClient {
-	options := redis.ClusterOptions{Dialer: c.link.Dialer()}
+	options := redis.ClusterOptions{Dialer: c.link.Dialer(), TLSConfig: c.Masters[0].tls}
 	for _, master := range c.Masters {
 		options.Addrs = append(options.Addrs, master.Addr)
 	}
@@ -110,7 +110,7 @@ func StartSentinel(t testing.TB) *Sentinel {
 
 // Client returns a new client with default options.
 func (s *Sentinel) Client() redis.UniversalClient {
-	client := redis.NewUniversalClient(&redis.UniversalOptions{MasterName: masterName, Addrs: []string{s.sentinel.Addr}, Dialer: s.Master.Link.Dialer()})
+	client := redis.NewUniversalClient(&redis.UniversalOptions{MasterName: masterName, Addrs: []string{s.sentinel.Addr}, Dialer: s.Master.Link.Dialer(), TLSConfig: s.Master.tls})
 	s.sentinel.t.Cleanup(func() { _ = client.Close() })
 	return client
 }

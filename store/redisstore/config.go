@@ -16,7 +16,8 @@ type Config struct {
 	// share a server. Empty means "scupper". It may not contain braces.
 	Prefix string
 
-	// Timeout bounds each operation, queueing included. Zero means 100 ms. A process
+	// Timeout bounds each operation, queueing included. Zero means 100 ms. The round
+	// trips that connecting to a distant server takes are allowed on top. A process
 	// that is short of CPU when it runs out extends it, up to five times.
 	Timeout time.Duration
 

@@ -44,7 +44,8 @@ type group struct {
 func newFleet() fleet { return fleet{member: rand.Text(), joined: make(chan struct{}, 1)} }
 
 // Replicas implements [store.Fleet]. It counts the open stores with this prefix
-// that have asked about the group.
+// that have asked about the group. If Redis fails before it has ever given a count,
+// the result is a guess: 10 at first, 5 after a minute and 2 after five.
 func (s *Store) Replicas(name string) int {
 	found, ok := s.fleet.groups.Load(name)
 	if !ok {
@@ -54,7 +55,33 @@ func (s *Store) Replicas(name string) int {
 		default:
 		}
 	}
-	return max(1, int(found.(*group).replicas.Load()))
+	count := int(found.(*group).replicas.Load())
+	if count == 0 && s.pipe.Outage() != nil {
+		return guessReplicas(s.now())
+	}
+	return max(1, count)
+}
+
+// Counted reports whether Redis has ever given the size of a group, so that
+// [Store.Replicas] is not a guess.
+func (s *Store) Counted(name string) bool {
+	found, ok := s.fleet.groups.Load(name)
+	return ok && found.(*group).replicas.Load() > 0
+}
+
+// guessReplicas returns the size of fleet assumed by a process of some age that has
+// never been counted. It starts high, because a fleet that starts together has all of
+// its bursts to spend at once. It falls, so that a long outage does not hold a
+// lone service to a tenth of its limits.
+func guessReplicas(age time.Duration) int {
+	switch {
+	case age < time.Minute:
+		return 10
+	case age < 5*time.Minute:
+		return 5
+	default:
+		return 2
+	}
 }
 
 // beat renews the memberships that are due. A failure keeps the last count.

@@ -123,11 +123,13 @@ func TestLostReplyIsNotChargedAgain(t *testing.T) {
 	defer client.Close()
 	s := open(t, client, Config{})
 	Must(charge(s, hourly("k", 10, 1)))
-	lose.Store(true)
-	fails(t, s, hourly("k", 10, 1))
-	lose.Store(false)
-	awaitWorking(t, s, "other")
-	Equal(t, "tokens", remaining(s, "k", 10), 8)
+	for lost := 1; lost <= 2; lost++ { // the second goes with a receipt
+		lose.Store(true)
+		fails(t, s, hourly("k", 10, 1))
+		lose.Store(false)
+		awaitWorking(t, s, "other")
+		Equal(t, "tokens", remaining(s, "k", 10), 9-lost)
+	}
 }
 
 func TestServerErrorsAreReported(t *testing.T) {
@@ -184,7 +186,7 @@ func keysByShard(t *testing.T, s *Store, cluster *redistest.Cluster) []string {
 	for i := range 100 {
 		addr := Must(client.MasterForKey(t.Context(), s.key(bucketKey, "test", strconv.Itoa(i)))).Options().Addr
 		for shard, master := range cluster.Masters {
-			if master.Addr == addr {
+			if master == redistest.Find(addr) {
 				keys[shard] = strconv.Itoa(i)
 			}
 		}

@@ -55,7 +55,8 @@ func TestContract(t *testing.T) {
 		"sentinel":   func(t *testing.T) redis.UniversalClient { return redistest.StartSentinel(t).Client() },
 		"cluster":    func(t *testing.T) redis.UniversalClient { return redistest.StartCluster(t).Client() },
 		"ring": func(t *testing.T) redis.UniversalClient {
-			ring := redis.NewRing(&redis.RingOptions{Addrs: map[string]string{"a": redistest.Start(t).Addr, "b": redistest.Start(t).Addr}})
+			a, b := redistest.Start(t), redistest.Start(t)
+			ring := redis.NewRing(&redis.RingOptions{Addrs: map[string]string{"a": a.Addr, "b": b.Addr}, Dialer: a.Link.Dialer(), TLSConfig: a.Options().TLSConfig})
 			t.Cleanup(func() { _ = ring.Close() })
 			return ring
 		},
@@ -87,7 +88,7 @@ func TestEveryKeyHasAVersionAndATTLAndNoClientText(t *testing.T) {
 	Must(s.Hold(t.Context(), store.Lease{Name: "test", Key: "hunter2", Holder: "h", Slots: 1, TTL: time.Hour}))
 	Must(s.Put(t.Context(), "level", "stale", time.Hour))
 	s.Replicas("test")
-	Eventually(t, "there are four keys", func() bool { return server.Do("dbsize").Val() == int64(4) })
+	Eventually(t, "the replica has joined", func() bool { return len(Must(server.Do("keys", "*:r:*").Slice())) == 1 })
 	for _, key := range Must(server.Do("keys", "*").StringSlice()) {
 		if ttl := Must(server.Do("pttl", key).Int()); ttl <= 0 || !strings.HasPrefix(key, "scupper:1:") || strings.Contains(key, "hunter2") {
 			t.Errorf("key %q with TTL %d", key, ttl)
