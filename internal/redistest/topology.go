@@ -37,10 +37,7 @@ func (l Link) StartCluster(t testing.TB) *Cluster {
 		c.Masters = append(c.Masters, node)
 	}
 	for _, node := range c.Masters {
-		testkit.Eventually(t, "the cluster forms", func() bool {
-			info := node.Admin.ClusterInfo(context.Background()).Val()
-			return strings.Contains(info, "cluster_state:ok") && strings.Contains(info, "cluster_slots_ok:16384")
-		})
+		awaitSlots(node)
 	}
 	return c
 }
@@ -63,6 +60,7 @@ func (c *Cluster) AddReplica(master *Server) *Server {
 		return node.Admin.ClusterReplicate(context.Background(), id).Err() == nil
 	})
 	awaitLink(node)
+	awaitSlots(node) // a replica does not take over from a master that it believes has none
 	for _, voter := range c.Masters {
 		testkit.Eventually(c.t, "every master knows the replica", func() bool {
 			replicas, _ := voter.Admin.Do(context.Background(), "cluster", "replicas", id).Slice()
@@ -121,5 +119,12 @@ func (s *Sentinel) Options() (master, addr string) { return masterName, s.sentin
 func awaitLink(replica *Server) {
 	testkit.Eventually(replica.t, "the replica syncs", func() bool {
 		return strings.Contains(replica.Info("replication"), "master_link_status:up")
+	})
+}
+
+func awaitSlots(node *Server) {
+	testkit.Eventually(node.t, "the node knows who has each slot", func() bool {
+		info := node.Admin.ClusterInfo(context.Background()).Val()
+		return strings.Contains(info, "cluster_state:ok") && strings.Contains(info, "cluster_slots_ok:16384")
 	})
 }
