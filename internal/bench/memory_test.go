@@ -38,8 +38,7 @@ func newLoginReplica(b *testing.B, server *redistest.Server) loginReplica {
 }
 
 func (r loginReplica) admits(key string) bool {
-	_, err := r.limiter.Allow(context.Background(), ratelimit.Claim{Key: key})
-	return err == nil
+	return r.limiter.Allow(context.Background(), ratelimit.Claim{Key: key}) == nil
 }
 
 func (r loginReplica) block(b *testing.B, key string) {

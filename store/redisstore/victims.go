@@ -82,10 +82,10 @@ func floodAmong(buckets []storedBucket) []storedBucket {
 	byRule := map[string][]storedBucket{}
 	var commonest []storedBucket
 	for _, b := range buckets {
-		same := append(byRule[b.rule()], b)
-		byRule[b.rule()] = same
-		if len(same) > len(commonest) {
-			commonest = same
+		rule := b.rule()
+		byRule[rule] = append(byRule[rule], b)
+		if len(byRule[rule]) > len(commonest) {
+			commonest = byRule[rule]
 		}
 	}
 	slices.SortFunc(commonest, func(a, b storedBucket) int {
