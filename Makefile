@@ -34,7 +34,7 @@ each_module = for module in $(MODULES); do (cd $$module && $(1)) || exit 1; done
 go_test = SCUPPER_REQUIRE_REDIS=1 go test
 tool_tests = (?i:$(shell echo $(TOOLS) | tr ' ' '|'))
 
-.PHONY: test test-tools test-servers lint install-check bench timings scenarios overload worlds chart fuzz redis k6
+.PHONY: test test-tools test-servers on-redis-8 on-valkey lint install-check bench timings scenarios overload worlds chart fuzz redis k6
 
 # This needs only Go and Redis, and installs nothing.
 test: redis
@@ -48,9 +48,16 @@ test-tools: redis
 	test -z "$$missing" || { echo "Missing:$$missing. Put each on PATH or in bin/. On Debian, .ci/install does that."; exit 1; }
 	@SCUPPER_REQUIRE_TOOLS=1 $(go_test) $(RACE) -count 1 -run '$(tool_tests)' $(TOOL_PACKAGES)
 
-# Each server runs once. `make test` has covered plain, direct connections.
+# Each server runs once, since `make test` has covered plain, direct connections. The suites
+# mostly wait, so the two run side by side, once what they share is built.
 test-servers: $(filter $(CONDA)/%,$(REDIS_8) $(VALKEY))
+	@go build $(SERVER_PACKAGES)
+	@$(MAKE) --no-print-directory -j 2 on-redis-8 on-valkey
+
+on-redis-8:
 	SCUPPER_REDIS_SERVER=$(REDIS_8) SCUPPER_REDIS_TLS=1 $(go_test) -count 1 $(SERVER_PACKAGES)
+
+on-valkey:
 	SCUPPER_REDIS_SERVER=$(VALKEY) SCUPPER_REDIS_TLS=1 SCUPPER_REDIS_DELAY=2ms $(go_test) -count 1 $(SERVER_PACKAGES)
 
 lint: $(GOLANGCI_LINT)
