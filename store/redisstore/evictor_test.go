@@ -42,6 +42,10 @@ func forgiven(s *Store, accounts, burst int) (count int) {
 	return count
 }
 
+func countKeys(server *redistest.Server, prefix string) int {
+	return len(Must(server.Do("keys", prefix+"*").StringSlice()))
+}
+
 func TestOneOffKeysNeitherFillRedisNorForgive(t *testing.T) {
 	for name, c := range map[string]struct {
 		policy, rule      string
@@ -85,7 +89,8 @@ func TestBucketsWithinTheBoundAreExactAndCostNoMore(t *testing.T) {
 	server.Do("eval", "for i = 1, 30000 do redis.call('SET', 'cache:' .. i, i) end return 0", 0)
 	s := open(t, server.Client(), Config{MaxKeys: 10_000})
 	flood(t, []*Store{s}, "test", 5120, 5)
-	Equal(t, "keys", Must(server.Do("dbsize").Int()), 35120)
+	Equal(t, "buckets", countKeys(server, s.prefix+bucketKey), 5120)
+	Equal(t, "other keys", countKeys(server, "cache:"), 30000)
 	if checks := server.Calls("dbsize"); checks > 5120/minCheckEvery*2 {
 		t.Errorf("the server was measured %d times", checks)
 	}
@@ -129,7 +134,7 @@ func TestRostersAndLeasesCannotFillRedis(t *testing.T) {
 		Must(s.Hold(t.Context(), lease))
 		Equal(t, "error", s.Release(t.Context(), lease), nil)
 	}
-	Equal(t, "keys", Must(server.Do("dbsize").Int()), 1)
+	Equal(t, "pools of leases", countKeys(server, s.prefix+leaseKey), 0)
 	if used := server.Stat("memory", "used_memory:"); used > 4<<20 {
 		t.Errorf("Redis uses %d bytes", used)
 	}
