@@ -14,12 +14,13 @@ func (b *batch) send(ctx context.Context, client redis.UniversalClient) {
 	calls := b.calls
 	for range maxBrokenConnections {
 		b.exchange(ctx, client, calls, r)
-		if slices.ContainsFunc(calls, (*call).connected) {
+		switch {
+		case slices.ContainsFunc(calls, (*call).connected):
 			calls = needingSource(calls)
-		} else if r == nil {
+		case r == nil:
 			b.lane.pipe.needsReceipts.Store(true) // a dialer or a proxy may hide closes as TLS does
 			return
-		} else if !r.missing(ctx, client) {
+		case !r.missing(ctx, client):
 			return
 		}
 		if len(calls) == 0 || b.finished() {

@@ -41,7 +41,9 @@ func (p *Pipe) followSlots(cluster *redis.ClusterClient) {
 func (p *Pipe) loadSlots(cluster *redis.ClusterClient) bool {
 	load := cluster.Options().ClusterSlots
 	if load == nil {
-		load = func(ctx context.Context) ([]redis.ClusterSlot, error) { return cluster.ClusterSlots(ctx).Result() }
+		load = func(ctx context.Context) ([]redis.ClusterSlot, error) {
+			return cluster.ClusterSlots(ctx).Result() //nolint:staticcheck // Its successor omits dead masters' slots.
+		}
 	}
 	ranges, err := load(p.open)
 	if err != nil {
