@@ -27,10 +27,15 @@ type receipt struct {
 	life   time.Duration
 }
 
+// distant is the round trip from which plain TCP needs receipts too, because a command
+// is likely to cross the server's close on the way.
+const distant = 10 * time.Millisecond
+
 // receiptFor returns a receipt on the server of b, or nil if b is to go without.
 func (l *lane) receiptFor(b *batch) *receipt {
 	p := l.pipe
-	if !p.needsReceipts.Load() || l == p.direct && p.sharded {
+	far := l.warm.Load() && l.roundTrip() > distant
+	if !p.needsReceipts.Load() && !far || l == p.direct && p.sharded {
 		return nil
 	}
 	r, _ := l.receipts.Get().(*receipt)
