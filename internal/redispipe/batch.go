@@ -37,6 +37,9 @@ var errAnswered = errors.New("answered")
 func newBatch(l *lane, era int, roundTrip time.Duration) *batch {
 	p := l.pipe
 	b := &batch{lane: l, era: era, due: p.now() + p.allowance(roundTrip), patience: p.timeout + roundTrip}
+	if l == p.direct && p.sharded { // one server may have been written to while another is being dialed
+		b.patience = p.allowance(roundTrip)
+	}
 	b.ctx, b.end = context.WithCancelCause(context.Background())
 	return b
 }

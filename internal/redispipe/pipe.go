@@ -43,11 +43,12 @@ type Pipe struct {
 
 	tolerated []string // how the errors begin that are no outage
 
-	oneSlot atomic.Bool             // a script may touch any keys
-	slots   atomic.Pointer[slotMap] // nil until a cluster has told them
-	remap   chan struct{}
-	direct  *lane    // for keys with no shard of their own
-	shards  sync.Map // address to *lane
+	oneSlot  atomic.Bool             // a script may touch any keys
+	slots    atomic.Pointer[slotMap] // nil until a cluster has told them
+	routable atomic.Bool             // the cluster client has its own map, so asking it does not block
+	remap    chan struct{}
+	direct   *lane    // for keys with no shard of their own
+	shards   sync.Map // address to *lane
 
 	idle   chan errand // hands work to a parked sender
 	parked atomic.Int32
@@ -190,6 +191,10 @@ func (p *Pipe) laneFor(key string) *lane {
 	var found *lane // stays nil if the key cannot be routed now
 	if slots := p.slots.Load(); slots != nil {
 		found = slots[slotOf(key)]
+	} else if p.routable.Load() {
+		if shard, err := p.client.(*redis.ClusterClient).MasterForKey(p.open, key); err == nil {
+			found = p.shard(shard.Options().Addr)
+		}
 	} else if ring, ok := p.client.(*redis.Ring); ok {
 		if shard, err := ring.GetShardClientForKey(key); err == nil {
 			found = p.shard(shard.Options().Addr)

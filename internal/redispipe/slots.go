@@ -2,6 +2,7 @@ package redispipe
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -17,7 +18,7 @@ const (
 
 // slotMap gives the lane of each slot of a cluster, or nil if no master has the slot.
 //
-// The client's own map will not do. It comes from CLUSTER SHARDS, in which Redis 8
+// The client's own map serves only until this one is loaded. It comes from CLUSTER SHARDS, in which Redis 8
 // lists no slots for a dead master, and the client then names any node as their
 // owner. CLUSTER SLOTS keeps naming the dead master.
 type slotMap [clusterSlots]*lane
@@ -25,6 +26,10 @@ type slotMap [clusterSlots]*lane
 // followSlots keeps the slot map up to date until the pipe is closed.
 func (p *Pipe) followSlots(cluster *redis.ClusterClient) {
 	for {
+		_, err := cluster.MasterForKey(p.open, p.prefix) // blocks until the client has its own map
+		if err == nil || errors.Is(err, redis.ErrClusterTopologyUnhealthy) {
+			p.routable.Store(true)
+		}
 		if p.loadSlots(cluster) {
 			select {
 			case <-time.After(remapInterval):
