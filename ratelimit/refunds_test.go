@@ -7,8 +7,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/scupper-go/scupper/internal/redistest"
 	. "github.com/scupper-go/scupper/internal/testkit"
 	"github.com/scupper-go/scupper/ratelimit"
+	"github.com/scupper-go/scupper/store/redisstore"
 )
 
 func failures(text string) ratelimit.Rule {
@@ -35,6 +37,18 @@ func TestARefundHoldsNoResponseAndOutlastsAShutdown(t *testing.T) {
 		Equal(t, "flush", link.flush(t.Context()), nil)
 		Equal(t, "taken", link.taken.Load(), 0)
 	})
+}
+
+func TestClosingTheRedisStoreLosesNoRefund(t *testing.T) {
+	server := redistest.Link{Delay: 20 * time.Millisecond}.Start(t)
+	open := func() *redisstore.Store {
+		return Must(redisstore.New(server.Client(), redisstore.Config{Timeout: 5 * time.Second}))
+	}
+	first, second := open(), open()
+	defer second.Close()
+	expect(t, replica(first, failures("5/d")).Handler(OK), "200", "GET /")
+	Equal(t, "close", first.Close(), nil)
+	Equal(t, "left", Must(replica(second, failures("5/d")).Peek(t.Context(), hotKey)).Remaining, 5)
 }
 
 func TestNoRequestIsRefusedForARefundOnItsWay(t *testing.T) {

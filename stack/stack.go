@@ -135,9 +135,9 @@ func (s *Stack) policy() *policy.Policy { return s.current.Load().policy }
 // at a path that ends in a slash, on a port that the public cannot reach.
 func (s *Stack) Console() *admin.Console { return s.console }
 
-// Close stops following the policy file, and stops the console. The guards go on
-// working under the last policy.
+// Close stops following the policy file, sends the limits' last refunds to the store, and
+// stops the console. The guards go on working under the last policy.
 func (s *Stack) Close() error {
 	s.stopWatching()
-	return s.console.Close()
+	return errors.Join(s.tunable.flush(), s.console.Close())
 }

@@ -2,6 +2,9 @@ package stack
 
 import (
 	"cmp"
+	"context"
+	"errors"
+	"time"
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/keyfunc"
@@ -28,6 +31,19 @@ func (s *Stack) newTunable(options scupper.Options, buckets store.Buckets) (t tu
 		Name: s.name("login"), Options: options, Store: buckets, Route: s.route, Rule: ratelimit.LoginRule{Account: "account"},
 	})
 	return t, cmp.Or(errs[:]...)
+}
+
+// flushTime is the longest that Close waits for the store.
+const flushTime = 5 * time.Second
+
+// flush sends the store what the limiters owe it.
+func (t tunable) flush() error {
+	if t.limiter == nil || t.userLimiter == nil || t.logins == nil { // New has failed
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), flushTime)
+	defer cancel()
+	return errors.Join(t.limiter.Flush(ctx), t.userLimiter.Flush(ctx), t.logins.Limiter().Flush(ctx))
 }
 
 // set gives the guards the rules of u.

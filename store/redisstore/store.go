@@ -36,6 +36,7 @@ type Store struct {
 
 	stop    context.CancelFunc
 	stopped chan struct{}
+	flushes flushes
 }
 
 var (
@@ -80,12 +81,13 @@ func New(client redis.UniversalClient, config Config) (*Store, error) {
 	return s, nil
 }
 
-// Close stops the store's background work. It does not close the client.
-// Operations fail from then on.
+// Close lets rate limiters send their last refunds, and stops the store's background
+// work. It does not close the client. Operations fail from then on.
 func (s *Store) Close() error {
+	err := s.flushes.run()
 	s.stop()
 	<-s.stopped
-	return nil
+	return err
 }
 
 // The kinds of key.
