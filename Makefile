@@ -1,4 +1,4 @@
-MODULES := . adapter/ginadapter internal/routers internal/bench
+MODULES := $(patsubst %/go.mod,%,./go.mod $(wildcard adapter/*/go.mod examples/*/go.mod internal/*/go.mod))
 
 # A test that runs one of these programs has the program in its name, and is in one of these packages.
 TOOLS := chromium nginx promtool k6
