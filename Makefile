@@ -5,7 +5,7 @@ TOOLS := chromium nginx promtool k6
 TOOL_PACKAGES ?= ./admin ./examples/deploy
 
 # The suites that also run on other servers.
-SERVER_PACKAGES ?= ./store/redisstore ./queue/redisqueue ./internal/redispipe
+SERVER_PACKAGES ?= ./store/redisstore ./queue/redisqueue
 
 # Programs from conda-forge, as bin/conda/PACKAGE/VERSION/bin/PACKAGE.
 CONDA := $(CURDIR)/bin/conda
