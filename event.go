@@ -1,6 +1,7 @@
 package scupper
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -89,6 +90,16 @@ type Observer interface {
 	Observe(Event)
 }
 
+// ContextObserver is an [Observer] that is also told which work an event is about, so that it can
+// find the work's trace or logger.
+//
+// For a decision, a guard calls ObserveContext in place of Observe. It passes the
+// context of the request or call, which may have ended, and how long the guard made the work wait.
+type ContextObserver interface {
+	Observer
+	ObserveContext(ctx context.Context, e Event, waited time.Duration)
+}
+
 // ObserverFunc makes a function an [Observer].
 type ObserverFunc func(Event)
 
@@ -96,7 +107,7 @@ type ObserverFunc func(Event)
 func (f ObserverFunc) Observe(e Event) { f(e) }
 
 // Observers returns an observer that passes each event to all of the given ones
-// that are not nil, in order.
+// that are not nil, in order. A [ContextObserver] among them still gets its contexts.
 func Observers(all ...Observer) Observer {
 	o := &observers{all: slices.DeleteFunc(slices.Clone(all), func(o Observer) bool { return o == nil })}
 	o.shortcut = admissions.Joined(o, o.all)
@@ -113,5 +124,15 @@ type observers struct {
 func (o *observers) Observe(e Event) {
 	for _, each := range o.all {
 		each.Observe(e)
+	}
+}
+
+func (o *observers) ObserveContext(ctx context.Context, e Event, waited time.Duration) {
+	for _, each := range o.all {
+		if contextual, ok := each.(ContextObserver); ok {
+			contextual.ObserveContext(ctx, e, waited)
+		} else {
+			each.Observe(e)
+		}
 	}
 }

@@ -26,7 +26,7 @@ func (b *Breaker) Acquire(ctx context.Context, key string) (permit Permit, err e
 		return Permit{}, context.Cause(ctx)
 	}
 	permit.call.caller.text = client.From(ctx)
-	if retryAfter := b.start(&permit.call, key, stripe.Local(), nil, nil); retryAfter > 0 {
+	if retryAfter := b.start(ctx, &permit.call, key, stripe.Local(), nil, nil); retryAfter > 0 {
 		return Permit{}, new(b.rejection(retryAfter))
 	}
 	permit.ctx = ctx
@@ -54,22 +54,22 @@ func (b *Breaker) Do(ctx context.Context, key string, f func(context.Context) er
 
 // start begins a call, or returns the Retry-After of its refusal. At is the caller's stripe.
 // Without HTTP, w and r are nil.
-func (b *Breaker) start(call *call, key string, at uint32, w http.ResponseWriter, r *http.Request) time.Duration {
+func (b *Breaker) start(ctx context.Context, call *call, key string, at uint32, w http.ResponseWriter, r *http.Request) time.Duration {
 	c, shadow := b.circuits.GetOr(key, b.add), b.base.Shadow()
 	var retryAfter time.Duration
 	if !c.startInLane(call, at) {
 		retryAfter = c.start(call, at, shadow)
 	}
 	if retryAfter <= 0 {
-		b.base.Admissions.Add(at, c.key)
+		b.base.Admissions.Add(ctx, at, c.key)
 		return 0
 	}
-	if b.base.Observed() {
+	if b.base.Observed() || w != nil {
 		event := scupper.Event{Kind: guard.Outcome(true, shadow), Key: c.key, Reason: scupper.ReasonBreakerOpen, Duration: retryAfter}
-		if r != nil {
+		if r != nil && b.base.Observed() {
 			event.Route = guard.Route(w, r)
 		}
-		b.base.Emit(event)
+		b.base.Report(ctx, w, event, 0)
 	}
 	if shadow {
 		return 0

@@ -30,7 +30,7 @@ func (b *Breaker) Handler(next http.Handler) http.Handler {
 		}
 		e := exchanges.Get().(*exchange)
 		e.call.caller = callerOf(guard.NamedClient(tracked, r), r)
-		if retryAfter := b.start(&e.call, key, rec.Facts().Stripe, w, r); retryAfter > 0 {
+		if retryAfter := b.start(r.Context(), &e.call, key, rec.Facts().Stripe, w, r); retryAfter > 0 {
 			loan.Return()
 			*e = exchange{}
 			exchanges.Put(e)

@@ -38,7 +38,7 @@ func (b *Breaker) roundTrip(next http.RoundTripper, r *http.Request, key string,
 		call = upload
 	}
 	call.caller = callerOf(client.From(ctx), r)
-	if retryAfter := b.start(call, key, stripe.Local(), nil, r); retryAfter > 0 {
+	if retryAfter := b.start(r.Context(), call, key, stripe.Local(), nil, r); retryAfter > 0 {
 		rej := b.rejection(retryAfter)
 		_, err := guard.Unsent(r, &rej)
 		// After a retry or a redirect, a fallback would hide that something was sent.

@@ -45,7 +45,7 @@ func (b *Bulkhead) Acquire(ctx context.Context, key string) (Permit, error) {
 		return Permit{}, context.Cause(ctx)
 	}
 	at := stripe.Local()
-	if b.enter(key, at) {
+	if b.enter(ctx, key, at) {
 		return Permit{&holding{bulkhead: b, stripe: at}}, nil
 	}
 	return b.permit(ctx, &claim{key: key, client: client.From(ctx), stripe: at}, nil)
@@ -72,11 +72,11 @@ func (b *Bulkhead) Do(ctx context.Context, key string, work func(context.Context
 }
 
 // enter takes a place with a pass, if it can, and then leave must be called with the same stripe.
-func (b *Bulkhead) enter(key string, at uint32) bool {
+func (b *Bulkhead) enter(ctx context.Context, key string, at uint32) bool {
 	if !b.places.lane(at).enter() {
 		return false
 	}
-	b.base.Admissions.Add(at, key)
+	b.base.Admissions.Add(ctx, at, key)
 	return true
 }
 
@@ -129,24 +129,25 @@ func (b *Bulkhead) acquire(ctx context.Context, c *claim, w http.ResponseWriter,
 	b.counts[kind]++
 	b.mu.Unlock()
 
+	var waited time.Duration
+	if !c.giveUp.IsZero() {
+		waited = time.Since(now)
+	}
 	if c.held {
-		b.base.Admissions.Add(c.stripe, c.key)
+		b.base.Admissions.AddAfter(ctx, w, c.stripe, c.key, waited)
 	} else {
-		b.report(scupper.Event{Kind: kind, Key: c.key, Reason: c.reason, Rule: c.rule}, w, r)
+		b.report(ctx, scupper.Event{Kind: kind, Key: c.key, Reason: c.reason, Rule: c.rule}, waited, w, r)
 	}
 	return c.held || shadow
 }
 
 // report sends the event of a refusal or a recall.
-func (b *Bulkhead) report(event scupper.Event, w http.ResponseWriter, r *http.Request) {
-	if !b.base.Observed() {
-		return
-	}
+func (b *Bulkhead) report(ctx context.Context, event scupper.Event, waited time.Duration, w http.ResponseWriter, r *http.Request) {
 	event.Duration = retryAfter
-	if r != nil {
+	if r != nil && b.base.Observed() {
 		event.Route = guard.Route(w, r)
 	}
-	b.base.Emit(event)
+	b.base.Report(ctx, w, event, waited)
 }
 
 // take takes a place if the claim may have one. In shadow mode, those who would have queued

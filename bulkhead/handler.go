@@ -36,7 +36,7 @@ func (b *Bulkhead) Handler(next http.Handler) http.Handler {
 			key = known.Get(keyOf, r)
 		}
 		at := rec.Stripe()
-		if !b.enter(key, at) {
+		if !b.enter(r.Context(), key, at) {
 			b.serve(key, source, at, next, w, r)
 			return
 		}

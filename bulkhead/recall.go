@@ -114,7 +114,7 @@ func (b *Bulkhead) recallFor(c *claim, me *waiter, last *watch) *watch {
 		return last
 	}
 	victim.interrupt()
-	b.report(scupper.Event{Kind: scupper.EventRefused, Key: victim.key, Reason: scupper.ReasonRecalled, Rule: ruleShare}, nil, nil)
+	b.report(victim.ctx, scupper.Event{Kind: scupper.EventRefused, Key: victim.key, Reason: scupper.ReasonRecalled, Rule: ruleShare}, 0, nil, nil)
 	return victim
 }
 

@@ -26,7 +26,7 @@ func (b *Bulkhead) Transport(next http.RoundTripper) http.RoundTripper {
 			key = keyOf(r)
 		}
 		at := stripe.Local()
-		if b.enter(key, at) {
+		if b.enter(r.Context(), key, at) {
 			return send(next, r, Permit{&holding{bulkhead: b, stripe: at}}.Release)
 		}
 		c := &claim{key: key, client: guard.Caller(r), host: guard.Host(r), stripe: at}

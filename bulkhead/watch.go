@@ -35,6 +35,7 @@ type watch struct {
 	gone bool // it has given up its place; guarded by the bulkhead's lock
 
 	cause  *scupper.Rejection
+	ctx    context.Context // the work's own, for the event of a recall
 	cancel context.CancelCauseFunc
 	cut    chan struct{} // closed by a recall
 	safe   bool          // the request changes nothing, so it may be ended at any point
@@ -59,7 +60,7 @@ type watch struct {
 
 // newWatch returns a watch, and the context that a recall cancels. The caller must cancel it too.
 func (b *Bulkhead) newWatch(ctx context.Context, safe bool) (*watch, context.Context) {
-	w := &watch{cause: new(b.rejection(scupper.ReasonRecalled, ruleShare)), cut: make(chan struct{}), active: time.Now(), safe: safe}
+	w := &watch{ctx: ctx, cause: new(b.rejection(scupper.ReasonRecalled, ruleShare)), cut: make(chan struct{}), active: time.Now(), safe: safe}
 	ctx, w.cancel = context.WithCancelCause(ctx)
 	return w, ctx
 }

@@ -117,7 +117,7 @@ func (l *Ladder) refusesWrite(w http.ResponseWriter, r *http.Request) bool {
 	}
 	kind := guard.Outcome(true, l.base.Shadow())
 	l.counts.Add(record.Of(w).Stripe(), kind)
-	l.base.Emit(scupper.Event{Kind: kind, Reason: rej.Reason, Route: guard.Route(w, r), Duration: rej.RetryAfter})
+	l.base.Report(r.Context(), w, scupper.Event{Kind: kind, Reason: rej.Reason, Route: guard.Route(w, r), Duration: rej.RetryAfter}, 0)
 	if kind == scupper.EventRefused {
 		l.base.Refuse(w, r, &rej)
 	}

@@ -58,18 +58,18 @@ func (q *Queue) enqueue(ctx context.Context, work Work, byAddress bool) (id stri
 	admission, err := c.Backend.Add(ctx, s)
 	if err != nil {
 		if ctx.Err() == nil {
-			q.base.Emit(scupper.Event{Kind: scupper.EventRefused, Reason: scupper.ReasonStoreUnavailable, Key: work.Key, Err: err})
+			q.base.Report(ctx, nil, scupper.Event{Kind: scupper.EventRefused, Reason: scupper.ReasonStoreUnavailable, Key: work.Key, Err: err}, 0)
 		}
 		return "", wrap(err)
 	}
 	perSecond := q.drain.measure(admission.Finished, admission.Depth, time.Now())
 	if admission.Refused == 0 {
 		nudge(q.added)
-		q.base.Admitted(work.Key)
+		q.base.Admitted(ctx, work.Key)
 		return admission.ID, nil
 	}
 	rej := q.rejection(admission, perSecond)
-	q.base.Emit(scupper.Event{Kind: scupper.EventRefused, Reason: rej.Reason, Rule: rej.Rule, Key: work.Key, Duration: rej.RetryAfter})
+	q.base.Report(ctx, nil, scupper.Event{Kind: scupper.EventRefused, Reason: rej.Reason, Rule: rej.Rule, Key: work.Key, Duration: rej.RetryAfter}, 0)
 	return "", rej
 }
 

@@ -26,7 +26,7 @@ func (q *Queue) SubmitHandler(statusPath string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		work := Work{Key: q.config.Key(r), Tenant: q.tenant(w, r), IdempotencyKey: strings.Trim(r.Header.Get("Idempotency-Key"), `" `)}
 		if reason := unidentified(work); reason != 0 {
-			q.base.Emit(scupper.Event{Kind: scupper.EventRefused, Reason: reason, Route: guard.Route(w, r)})
+			q.base.Report(r.Context(), w, scupper.Event{Kind: scupper.EventRefused, Reason: reason, Route: guard.Route(w, r)}, 0)
 			q.base.Refuse(w, r, &scupper.Rejection{Guard: q.base.Name, Reason: reason, Status: reason.Status()})
 			return
 		}

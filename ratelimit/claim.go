@@ -48,7 +48,7 @@ func (l *Limiter) Allow(ctx context.Context, claims ...Claim) error {
 	if err := l.decide(ctx, d); err != nil {
 		return err
 	}
-	if l.conclude(d, l.base.Shadow(), nil, nil) {
+	if l.conclude(ctx, d, l.base.Shadow(), nil, nil) {
 		return new(l.rejection(&d.enforced.refusal))
 	}
 	return nil

@@ -21,7 +21,8 @@ type decision struct {
 	enforced, shadowed tab
 
 	priority scupper.Priority
-	queued   bool // it is for a Transport
+	queued   bool          // it is for a Transport
+	waited   time.Duration // for its turn
 
 	known memo.View // zero unless it is for a Handler
 	route string    // empty until it is needed
@@ -59,7 +60,7 @@ func (d *decision) releaseUnused() {
 func (d *decision) reset() {
 	d.enforced.reset()
 	d.shadowed.reset()
-	d.priority, d.queued = scupper.PriorityNormal, false
+	d.priority, d.queued, d.waited = scupper.PriorityNormal, false, 0
 	d.client, d.source = "", client.Unknown
 	d.known, d.route = memo.View{}, ""
 }

@@ -64,7 +64,7 @@ func (h *handler) respond(d *decision, w http.ResponseWriter, r *http.Request) {
 	_ = h.decide(context.Background(), d)
 
 	shadow := h.base.Shadow()
-	refuse := h.conclude(d, shadow, w, r)
+	refuse := h.conclude(r.Context(), d, shadow, w, r)
 	if !shadow {
 		h.config.Headers.write(w, d)
 	}

@@ -34,14 +34,14 @@ func (h *handler) servePlain(d *decision, rule *rule, w http.ResponseWriter, r *
 	h.config.Headers.describe(w, &d.values, &it, &result[0])
 	if !admitted {
 		refusal := refusal{scupper.ReasonRateLimited, it, result[0].Wait}
-		h.reportRefusal(d, scupper.EventRefused, &refusal, w, r)
+		h.reportRefusal(r.Context(), d, scupper.EventRefused, &refusal, w, r)
 		d.releaseUnused()
 		rej := h.rejection(&refusal)
 		h.base.Refuse(w, r, &rej)
 		return
 	}
 	h.counts.Add(d.stripe, scupper.EventAdmitted)
-	rule.admissions.Add(d.stripe, it.key)
+	rule.admissions.Add(r.Context(), d.stripe, it.key)
 	ctx := h.introduce(d, w, r)
 	d.releaseUnused()
 	h.keeper.serve(ctx, w, r)

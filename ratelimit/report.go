@@ -1,6 +1,7 @@
 package ratelimit
 
 import (
+	"context"
 	"net/http"
 
 	"github.com/scupper-go/scupper"
@@ -9,7 +10,7 @@ import (
 
 // conclude counts and reports a decision, and says whether to refuse. Without
 // HTTP, w and r are nil.
-func (l *Limiter) conclude(d *decision, shadow bool, w http.ResponseWriter, r *http.Request) (refuse bool) {
+func (l *Limiter) conclude(ctx context.Context, d *decision, shadow bool, w http.ResponseWriter, r *http.Request) (refuse bool) {
 	kind, t := scupper.EventAdmitted, &d.enforced
 	switch {
 	case t.reason != 0 && !shadow:
@@ -22,43 +23,40 @@ func (l *Limiter) conclude(d *decision, shadow bool, w http.ResponseWriter, r *h
 		t = &d.shadowed
 	}
 	if kind == scupper.EventAdmitted {
-		l.reportAdmission(d, t)
+		l.reportAdmission(ctx, d, t, w)
 	} else {
-		l.reportRefusal(d, kind, &t.refusal, w, r)
+		l.reportRefusal(ctx, d, kind, &t.refusal, w, r)
 	}
 	return kind == scupper.EventRefused
 }
 
 // reportAdmission names the rule with the fewest tokens left.
-func (l *Limiter) reportAdmission(d *decision, t *tab) {
+func (l *Limiter) reportAdmission(ctx context.Context, d *decision, t *tab, w http.ResponseWriter) {
 	l.counts.Add(d.stripe, scupper.EventAdmitted)
 	switch {
-	case !l.base.Observed():
+	case !l.base.Observed() && d.waited == 0:
 	case len(t.items) == 0:
-		l.base.Admissions.Add(d.stripe, "")
+		l.base.Admissions.AddAfter(ctx, w, d.stripe, "", d.waited)
 	default:
 		it := &t.items[t.tightest()]
-		it.rule.admissions.Add(d.stripe, it.key)
+		it.rule.admissions.AddAfter(ctx, w, d.stripe, it.key, d.waited)
 	}
 }
 
-func (l *Limiter) reportRefusal(d *decision, kind scupper.EventKind, t *refusal, w http.ResponseWriter, r *http.Request) {
+func (l *Limiter) reportRefusal(ctx context.Context, d *decision, kind scupper.EventKind, t *refusal, w http.ResponseWriter, r *http.Request) {
 	l.counts.Add(d.stripe, kind)
-	if !l.base.Observed() {
-		return
-	}
 	event := scupper.Event{Kind: kind, Reason: t.reason, Key: t.refuser.key, Duration: t.retryAfter}
 	if t.refuser.rule != nil {
 		event.Rule, event.Threshold = t.refuser.rule.Name, t.refuser.plan.threshold
 	}
 	switch {
-	case r == nil:
+	case r == nil, !l.base.Observed():
 	case l.route != nil:
 		event.Route = l.routeOf(d, r)
 	default:
 		event.Route = guard.Route(w, r)
 	}
-	l.base.Emit(event)
+	l.base.Report(ctx, w, event, d.waited)
 }
 
 func (t *tab) tightest() (index int) {

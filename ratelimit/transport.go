@@ -34,7 +34,8 @@ func (l *Limiter) roundTrip(next http.RoundTripper, r *http.Request) (*http.Resp
 	if err := w.await(); err != nil {
 		return guard.Unsent(r, err)
 	}
-	if l.conclude(d, shadow, nil, r) {
+	d.waited = w.waited
+	if l.conclude(r.Context(), d, shadow, nil, r) {
 		rej := l.rejection(&d.enforced.refusal)
 		rej.Status = http.StatusServiceUnavailable // it is not our own client who asked too often
 		return guard.Unsent(r, &rej)

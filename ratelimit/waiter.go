@@ -25,6 +25,7 @@ type waiter struct {
 	shadow bool    // decide, but never wait
 	giveUp time.Time
 	client string
+	waited time.Duration
 
 	queueOn  *rule // the rule to reserve under next
 	holding  *rule // the rule whose token it has waited for
@@ -58,7 +59,7 @@ func (w *waiter) await() error {
 			return nil
 		case pause > 0 && !w.shadow:
 			w.holding = nil // or all who waited would go at once
-			_ = guard.Sleep(ctx, pause)
+			w.sleep(ctx, pause)
 		case w.step(ctx):
 			return nil
 		}
@@ -94,7 +95,7 @@ func (w *waiter) step(ctx context.Context) bool {
 		w.queueOn, w.holding = t.refuser.rule, nil
 		if refused.Reserve > 0 {
 			w.queueOn = nil // a queue of its kind would use up the reserve
-			_ = guard.Sleep(ctx, t.retryAfter)
+			w.sleep(ctx, t.retryAfter)
 		}
 		return false
 	}
@@ -142,6 +143,7 @@ func (w *waiter) takeOver() *place {
 
 // wait holds the call until its turn, and reports whether it may use it.
 func (w *waiter) wait(ctx context.Context, p *place) bool {
+	defer w.countWait(time.Now())
 	timer := time.NewTimer(time.Until(p.due))
 	defer timer.Stop()
 	select {
@@ -153,6 +155,14 @@ func (w *waiter) wait(ctx context.Context, p *place) bool {
 	}
 	return false
 }
+
+// sleep holds the call for d, or until ctx ends.
+func (w *waiter) sleep(ctx context.Context, d time.Duration) {
+	defer w.countWait(time.Now())
+	_ = guard.Sleep(ctx, d)
+}
+
+func (w *waiter) countWait(began time.Time) { w.waited += time.Since(began) }
 
 // leave gives up a place, which may be nil, and reports whether its turn was still the call's.
 // Turns that nobody wants are refunded, except to a Store, where other processes may wait behind them.

@@ -106,6 +106,6 @@ func (r *Retrier) decide(ctx context.Context, account *account, who string, made
 		event.Reason = scupper.ReasonRetryBudget
 	}
 	r.counts.Add(0, event.Kind)
-	r.base.Emit(event)
+	r.base.EmitFor(ctx, event, 0)
 	return wait, event.Kind != scupper.EventRefused
 }

@@ -70,7 +70,7 @@ func (s *Shedder) Acquire(ctx context.Context, work Work) (Permit, error) {
 		a.arrive()
 	}
 	if s.base.Observed() {
-		a.report(work.Key, work.Route)
+		a.report(nil, work.Key, work.Route)
 	}
 	if a.Verdict == overload.Admitted {
 		return Permit{a, a.uses.Load()}, nil

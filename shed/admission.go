@@ -3,6 +3,7 @@ package shed
 import (
 	"context"
 	"math/rand/v2"
+	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +22,7 @@ type admission struct {
 	shedder *Shedder
 	ctx     context.Context
 	wake    chan struct{}
+	waited  time.Duration
 
 	shadowed overload.Verdict // what it would have been, in shadow mode
 	gone     bool             // its caller had left when it arrived
@@ -81,7 +83,8 @@ func (a *admission) arrive() {
 			a.shadowed = overload.Shed
 		}
 	case verdict == overload.Undecided && s.core.Wait(&a.Ticket, now):
-		now = a.wait()
+		a.waited = a.wait() - now
+		now += a.waited
 	}
 	if a.Verdict == overload.Admitted {
 		s.probeIfDue(now, false)
@@ -162,12 +165,15 @@ func (a *admission) reason() scupper.Reason {
 	return scupper.ReasonOverloaded
 }
 
-// report sends the decision's event.
-func (a *admission) report(key, route string) {
+// eventful reports whether the decision belongs in the request's record.
+func (a *admission) eventful() bool { return a.waited > 0 || a.kind() != scupper.EventAdmitted }
+
+// report tells the observer and the record of the decision. Without HTTP, w is nil.
+func (a *admission) report(w http.ResponseWriter, key, route string) {
 	if kind := a.kind(); kind == scupper.EventAdmitted {
-		a.shedder.base.Admissions.Add(a.Stripe, key)
+		a.shedder.base.Admissions.AddAfter(a.ctx, w, a.Stripe, key, a.waited)
 	} else if a.Verdict != overload.Undecided {
-		a.shedder.base.Emit(scupper.Event{Kind: kind, Key: key, Reason: a.reason(), Route: route})
+		a.shedder.base.Report(a.ctx, w, scupper.Event{Kind: kind, Key: key, Reason: a.reason(), Route: route}, a.waited)
 	}
 }
 

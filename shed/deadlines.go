@@ -122,7 +122,7 @@ func (d *Deadlines) Handler(next http.Handler) http.Handler {
 		switch {
 		case budget == NoDeadline && toRespond == NoDeadline, d.base.Exempts(known, r):
 			guard.ServeWith(d.introduce(r.Context(), w, r), next, w, r)
-		case budget == 0 && d.refuses(shadow, d.routeOf(known, w, r)):
+		case budget == 0 && d.refuses(r.Context(), w, shadow, d.routeOf(known, w, r)):
 			d.base.Refuse(w, r, d.rejection())
 		default:
 			d.serve(known, allowance{arrived, budget, toRespond, shadow}, next, w, r)
@@ -200,7 +200,7 @@ func (d *Deadlines) Transport(next http.RoundTripper) http.RoundTripper {
 			return next.RoundTrip(r)
 		}
 		left, shadow := time.Until(deadline), d.base.Shadow()
-		if (expired || left < time.Millisecond) && d.refuses(shadow, "") {
+		if (expired || left < time.Millisecond) && d.refuses(r.Context(), nil, shadow, "") {
 			return guard.Unsent(r, d.rejection())
 		}
 		if !shadow {
@@ -211,10 +211,10 @@ func (d *Deadlines) Transport(next http.RoundTripper) http.RoundTripper {
 }
 
 // refuses reports work that has no time left, and whether to refuse it.
-func (d *Deadlines) refuses(shadow bool, route string) bool {
+func (d *Deadlines) refuses(ctx context.Context, w http.ResponseWriter, shadow bool, route string) bool {
 	kind := guard.Outcome(true, shadow)
 	d.counts.Add(stripe.Local(), kind)
-	d.base.Emit(scupper.Event{Kind: kind, Reason: scupper.ReasonDeadline, Route: route, Duration: d.rejection().RetryAfter})
+	d.base.Report(ctx, w, scupper.Event{Kind: kind, Reason: scupper.ReasonDeadline, Route: route, Duration: d.rejection().RetryAfter}, 0)
 	return !shadow
 }
 

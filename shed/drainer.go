@@ -146,7 +146,7 @@ func (d *Drainer) refuse(w http.ResponseWriter, r *http.Request) bool {
 	shadow, rej := d.base.Shadow(), d.rejection()
 	kind := guard.Outcome(true, shadow)
 	d.counts.Add(0, kind)
-	d.base.Emit(scupper.Event{Kind: kind, Reason: rej.Reason, Route: guard.Route(w, r), Duration: rej.RetryAfter})
+	d.base.Report(r.Context(), w, scupper.Event{Kind: kind, Reason: rej.Reason, Route: guard.Route(w, r), Duration: rej.RetryAfter}, 0)
 	if !shadow {
 		d.base.Refuse(w, r, rej)
 	}

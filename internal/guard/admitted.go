@@ -1,6 +1,10 @@
 package guard
 
 import (
+	"context"
+	"net/http"
+	"time"
+
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/admissions"
 	"github.com/scupper-go/scupper/internal/stripe"
@@ -26,24 +30,31 @@ func (b *Base) AdmissionsOf(rule string) Admissions {
 }
 
 // Add reports an admission. Callers that run at once should pass different stripes.
-func (a *Admissions) Add(stripe uint32, key string) {
+func (a *Admissions) Add(ctx context.Context, stripe uint32, key string) {
 	for _, counter := range a.counters {
 		counter.At(stripe).Add(1)
 	}
 	if a.events {
-		a.send(key)
+		a.send(ctx, key)
 	}
 }
 
-func (a *Admissions) send(key string) {
-	b := a.base
-	defer func() { b.logPanic(recover()) }()
-	b.options.Observer.Observe(scupper.Event{Kind: scupper.EventAdmitted, Guard: b.Name, Rule: a.rule, Key: key})
+func (a *Admissions) send(ctx context.Context, key string) {
+	a.base.EmitFor(ctx, scupper.Event{Kind: scupper.EventAdmitted, Rule: a.rule, Key: key}, 0)
+}
+
+// AddAfter is Add for work that may have waited. If it has, the record and every observer are told.
+func (a *Admissions) AddAfter(ctx context.Context, w http.ResponseWriter, stripe uint32, key string, waited time.Duration) {
+	if waited <= 0 {
+		a.Add(ctx, stripe, key)
+		return
+	}
+	a.base.Report(ctx, w, scupper.Event{Kind: scupper.EventAdmitted, Rule: a.rule, Key: key}, waited)
 }
 
 // Admitted reports an admission under no rule, for a caller that has no stripe.
-func (b *Base) Admitted(key string) {
+func (b *Base) Admitted(ctx context.Context, key string) {
 	if b.Observed() {
-		b.Admissions.Add(stripe.Local(), key)
+		b.Admissions.Add(ctx, stripe.Local(), key)
 	}
 }

@@ -21,11 +21,12 @@ type Base struct {
 	Name       string
 	Admissions Admissions // those under no rule
 
-	options scupper.Options
-	shadow  atomic.Bool
-	carrier client.Carrier
-	probes  Probes
-	skip    *memo.Func // nil without Options.Skip
+	options    scupper.Options
+	contextual scupper.ContextObserver // the observer, if it is one
+	shadow     atomic.Bool
+	carrier    client.Carrier
+	probes     Probes
+	skip       *memo.Func // nil without Options.Skip
 }
 
 // New returns a Base. An empty name becomes the guard's kind, unless the guard
@@ -41,6 +42,7 @@ func New(kind, name string, shared bool, options scupper.Options) (*Base, error)
 		return nil, fmt.Errorf("Config.Name: %w", err)
 	}
 	b := &Base{Name: name, options: options}
+	b.contextual, _ = options.Observer.(scupper.ContextObserver)
 	b.shadow.Store(options.Shadow)
 	b.Admissions = b.AdmissionsOf("")
 	if options.Skip != nil {

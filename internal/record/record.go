@@ -29,11 +29,14 @@ type Facts struct {
 	Reduced   bool   // its response is a cheap substitute
 	Stripe    uint32 // of the counters that it adds to; requests on one core tend to share it
 
+	Decisions []Decision // its refusals, shadow refusals and waits, in order
+
 	stream, flushed bool
 	source          client.Source // of client
 	client          string
 	watcher         Watcher
 	refusal         Refusal
+	firstDecisions  [2]Decision
 	memo            memo.Memo
 }
 
