@@ -81,7 +81,7 @@ func (s *Stack) Serve(ctx context.Context, server *http.Server, l net.Listener) 
 		return fmt.Errorf("stack: %w", err)
 	case <-ctx.Done():
 	}
-	err = s.drain(ctx, server)
+	err = s.Drain(ctx, server)
 	if failure := <-stopped; !errors.Is(failure, http.ErrServerClosed) {
 		err = errors.Join(err, fmt.Errorf("stack: %w", failure))
 	}
@@ -161,8 +161,11 @@ func (s *Stack) connectionCap() (connections int, shadow bool) {
 	return connectionsPerAddress, p.Shadow || s.options.Shadow
 }
 
-// drain gives the requests in flight drainGrace, or the policy's longest timeout if that is more.
-func (s *Stack) drain(ctx context.Context, server *http.Server) error {
+// Drain is the shutdown of [Stack.Serve], for a program that serves in another way. It fails readiness,
+// serves for Config.DrainDelay more, waits for the requests in flight, and then shuts the servers down.
+// It returns an error if some had not finished after 20 seconds, or the policy's longest timeout if that
+// is more. It does not watch ctx, whose end is usually the reason to drain.
+func (s *Stack) Drain(ctx context.Context, servers ...*http.Server) error {
 	grace := max(drainGrace, s.policy().Timeout)
 	for _, route := range s.policy().Routes {
 		grace = max(grace, route.Timeout)
@@ -177,7 +180,7 @@ func (s *Stack) drain(ctx context.Context, server *http.Server) error {
 		case <-bounded.Done():
 		}
 	}()
-	err := s.drainer.Shutdown(bounded, server)
+	err := s.drainer.Shutdown(bounded, servers...)
 	switch {
 	case err == nil:
 		return nil

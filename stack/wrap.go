@@ -57,8 +57,8 @@ type front struct {
 
 func (s *Stack) newFront(next http.Handler) *front {
 	f := &front{stack: s, given: next, next: memo.Beside(next).Handler(next.ServeHTTP), router: s.config.Route, route: memo.NewFunc(s.route)}
-	if mux, ok := next.(*http.ServeMux); ok && f.router == nil {
-		f.router = keyfunc.Route(mux)
+	if f.router == nil {
+		f.router = routerOf(next)
 	}
 	// The front must stand further out than any route's first guard.
 	for h, depth := f.next, 0; depth <= maxLayers; depth++ {
@@ -66,6 +66,17 @@ func (s *Stack) newFront(next http.Handler) *front {
 		h = f.stage.Handler(nil)
 	}
 	return f
+}
+
+// routerOf returns the route function of a handler that has one of its own, or nil.
+func routerOf(h http.Handler) keyfunc.Func {
+	switch h := h.(type) {
+	case *http.ServeMux:
+		return keyfunc.Route(h)
+	case interface{ RoutePattern(*http.Request) string }: // an adapter's
+		return h.RoutePattern
+	}
+	return nil
 }
 
 // probeBurst is how many health probes from one sort of sender may pass the limits at once.
