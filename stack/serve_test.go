@@ -96,7 +96,7 @@ func TestDrainHasABoundThatFitsTheLongestTimeout(t *testing.T) {
 		go Serve(Must(s.Wrap(mux)), Request("GET /"))
 		synctest.Wait()
 		began := time.Now()
-		ErrorNames(t, s.drain(t.Context(), new(http.Server)), "cut short")
+		ErrorNames(t, s.Drain(t.Context(), new(http.Server)), "cut short")
 		Equal(t, "time taken", time.Since(began).Round(time.Second), time.Minute)
 		time.Sleep(time.Hour)
 	})
