@@ -102,16 +102,15 @@ func (b *Bulkhead) permit(ctx context.Context, c *claim, r *http.Request) (Permi
 // acquire reports whether the work may go ahead, and then release must be called.
 // Without HTTP, w and r are nil.
 func (b *Bulkhead) acquire(ctx context.Context, c *claim, w http.ResponseWriter, r *http.Request) bool {
+	if b.config.Reserved > 0 {
+		c.reserve = b.reserveFrom(b.priority(ctx, r))
+	}
 	shadow, now := b.base.Shadow(), time.Now()
 	b.mu.Lock()
 	b.take(c, shadow, now)
 	if !c.held && !shadow && (b.config.MaxQueue > 0 || b.owed(c, now)) {
 		b.mu.Unlock()
-		priority := scupper.PriorityFrom(ctx)
-		if r != nil {
-			priority = guard.Priority(b.config.Priority, r)
-		}
-		b.wait(ctx, c, priority)
+		b.wait(ctx, c, b.priority(ctx, r))
 		b.mu.Lock()
 	}
 	if c.held && b.config.Store != nil {
@@ -139,6 +138,25 @@ func (b *Bulkhead) acquire(ctx context.Context, c *claim, w http.ResponseWriter,
 		b.report(ctx, scupper.Event{Kind: kind, Key: c.key, Reason: c.reason, Rule: c.rule}, waited, w, r)
 	}
 	return c.held || shadow
+}
+
+// priority returns that of r or, if r is nil, of ctx.
+func (b *Bulkhead) priority(ctx context.Context, r *http.Request) scupper.Priority {
+	if r == nil {
+		return scupper.PriorityFrom(ctx)
+	}
+	return guard.Priority(b.config.Priority, r)
+}
+
+// reserveFrom returns how many places are kept from work of a priority.
+func (b *Bulkhead) reserveFrom(priority scupper.Priority) int {
+	switch {
+	case priority < scupper.PriorityNormal:
+		return 2 * b.config.Reserved
+	case priority == scupper.PriorityNormal:
+		return b.config.Reserved
+	}
+	return 0
 }
 
 // report sends the event of a refusal or a recall.

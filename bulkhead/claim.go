@@ -11,6 +11,7 @@ type claim struct {
 	key, client, host string
 	keyIsClient       bool // the client then counts only inside the key's compartment
 	stripe            uint32
+	reserve           int // the places that are kept from work of its priority
 	account
 
 	held      bool
@@ -26,10 +27,11 @@ type claim struct {
 
 // The parts of a bulkhead that can refuse.
 const (
-	ruleTotal = "total"
-	ruleKey   = "key"
-	ruleShare = "share"
-	ruleFleet = "fleet"
+	ruleTotal    = "total"
+	ruleKey      = "key"
+	ruleShare    = "share"
+	ruleFleet    = "fleet"
+	rulePriority = "priority"
 )
 
 // The ways in which places are shared out. Each has a ledger.
@@ -45,6 +47,7 @@ const (
 type account struct {
 	compartment *compartment // nil if the bulkhead has none
 	parties     [ways]*party // nil for a way that does not apply
+	offLimits   int          // the claim's reserve
 }
 
 // each yields the account's parties, and the way of each.

@@ -29,8 +29,14 @@ type Config struct {
 	MaxQueue int
 	MaxWait  time.Duration
 
-	// Priority orders the queue. Nil means the priority in the request's context.
+	// Priority orders the queue, and says who may take Reserved places. Nil means the
+	// priority in the request's context.
 	Priority func(*http.Request) scupper.Priority
+
+	// Reserved is how many places are kept for priorities above normal. As many again are kept
+	// from priorities below normal. At most half of MaxConcurrent is kept from anyone. Zero
+	// means none, so urgent work may have to wait for slow work to end.
+	Reserved int
 
 	// Key says who a request is for, so that places are shared fairly among keys. Nil means the
 	// client that a guard further out has named, or else the peer.
@@ -99,6 +105,7 @@ func (c *Config) check() error {
 	if err := cmp.Or(
 		guard.NotNegative("MaxQueue", c.MaxQueue),
 		guard.NotNegative("MaxWait", c.MaxWait),
+		guard.InRange("Reserved", c.Reserved, 0, c.size().MaxConcurrent/2),
 		guard.NotNegative("Fallback", c.Fallback),
 		guard.NotNegative("Replicas", c.Replicas),
 		c.size().check(c.Store != nil),

@@ -63,7 +63,7 @@ func (p *places) perKey() int {
 // the key is counted once, as the key.
 func (p *places) open(c *claim, now time.Time) {
 	key := maphash.String(p.seed, c.key)
-	c.account = account{}
+	c.account = account{offLimits: c.reserve}
 	c.parties[byKey] = p.ledgers[byKey].party(key, now)
 	if p.keyed {
 		c.compartment = p.compartment(key, now)
@@ -92,20 +92,28 @@ func (p *places) compartment(id uint64, now time.Time) *compartment {
 	return c
 }
 
+// usable returns how many places may be taken before a's priority keeps it out.
+func (p *places) usable(a *account) int {
+	return p.MaxConcurrent - min(a.offLimits, p.MaxConcurrent/2)
+}
+
 // obstacle returns the rule that keeps a from starting one more, were there so many extra places,
 // or "" if none does.
 func (p *places) obstacle(a *account, extra int, now time.Time) string {
-	inFlight := p.inFlight()
-	free := p.MaxConcurrent + extra - inFlight
-	if free <= 0 {
+	inFlight, usable := p.inFlight(), p.usable(a)
+	free := usable + extra - inFlight
+	switch {
+	case inFlight >= p.MaxConcurrent+extra:
 		return ruleTotal
+	case free <= 0:
+		return rulePriority
 	}
 	var headroom [ways]int
 	for way, party := range a.each {
 		if way == byClientInCompartment {
 			headroom[way] = party.headroom(p.perKey(), a.compartment.inFlight, 0, now)
 		} else {
-			headroom[way] = party.headroom(p.MaxConcurrent, inFlight, 0, now)
+			headroom[way] = party.headroom(usable, inFlight, 0, now)
 		}
 	}
 	if c := a.compartment; c != nil {

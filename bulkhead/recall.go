@@ -13,7 +13,7 @@ const searchEvery = 25 * time.Millisecond
 func (b *Bulkhead) capacity(c *claim, way int) int {
 	switch {
 	case way != byClientInCompartment:
-		return b.places.MaxConcurrent
+		return b.places.usable(&c.account)
 	case c.rule == ruleFleet:
 		return c.compartment.fleet.capacity(b.places.FleetMax)
 	}
