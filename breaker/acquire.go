@@ -39,6 +39,18 @@ func (b *Breaker) Acquire(ctx context.Context, key string) (permit Permit, err e
 //	defer func() { permit.Done(err) }()
 func (p *Permit) Done(err error) { p.call.end(p.ctx, 0, err) }
 
+// Pause stops timing the call, while it waits for something other than the dependency.
+func (p *Permit) Pause() { p.setWaiting(true) }
+
+// Restart times the call from now.
+func (p *Permit) Restart() { p.setWaiting(false) }
+
+func (p *Permit) setWaiting(waiting bool) {
+	if p.call.circuit != nil {
+		p.call.setUploading(waiting)
+	}
+}
+
 // Do calls f if the key's circuit allows it, and returns its error, or else that of
 // [Breaker.Acquire]. A panic counts as a failure, and is passed on.
 func (b *Breaker) Do(ctx context.Context, key string, f func(context.Context) error) error {
