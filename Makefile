@@ -1,7 +1,8 @@
 MODULES := $(patsubst %/go.mod,%,./go.mod $(wildcard adapter/*/go.mod examples/*/go.mod internal/*/go.mod))
 
-# A test that runs one of these programs has the program in its name, and is in one of these packages.
-TOOLS := chromium nginx promtool k6
+# A test that runs one of these programs has the program in its name, and is in one of these packages
+# or in internal/databases.
+TOOLS := chromium nginx promtool k6 postgres
 TOOL_PACKAGES ?= ./admin ./examples/deploy
 
 # The suites that also run on other servers.
@@ -42,11 +43,12 @@ test: redis
 	@$(call each_module,$(go_test) $(RACE) -skip '$(tool_tests)' $(PACKAGES))
 
 # This runs the tests that `make test` leaves out.
-test-tools: export PATH := $(PATH):/usr/sbin:$(CURDIR)/bin
+test-tools: export PATH := $(PATH):/usr/sbin:$(CURDIR)/bin:$(lastword /usr/bin $(wildcard /usr/lib/postgresql/*/bin))
 test-tools: redis
 	@missing=; for tool in $(TOOLS); do command -v $$tool >/dev/null || missing="$$missing $$tool"; done; \
 	test -z "$$missing" || { echo "Missing:$$missing. Put each on PATH or in bin/. On Debian, .ci/install does that."; exit 1; }
 	@SCUPPER_REQUIRE_TOOLS=1 $(go_test) $(RACE) -count 1 -run '$(tool_tests)' $(TOOL_PACKAGES)
+	@cd internal/databases && SCUPPER_REQUIRE_TOOLS=1 go test $(RACE) -count 1 ./...
 
 # Each server runs once, since `make test` has covered plain, direct connections. The suites
 # mostly wait, so the two run side by side, once what they share is built.
