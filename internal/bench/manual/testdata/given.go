@@ -3,6 +3,8 @@ package snippet
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
+	"errors"
 	"log"
 	"net/http"
 	"net/http/httputil"
@@ -11,12 +13,15 @@ import (
 
 	"github.com/gin-gonic/gin"
 	"github.com/go-chi/chi/v5"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/adapter/chiadapter"
 	"github.com/scupper-go/scupper/adapter/ginadapter"
+	"github.com/scupper-go/scupper/adapter/sqladapter"
 	"github.com/scupper-go/scupper/admin"
 	"github.com/scupper-go/scupper/breaker"
 	"github.com/scupper-go/scupper/bulkhead"
@@ -61,5 +66,7 @@ var (
 	ladder            *degrade.Ladder
 	compartment       *bulkhead.Bulkhead
 	retrier           *retry.Retrier
+	database          *sqladapter.Guard
+	pool              *pgxpool.Pool
 	exports           *queue.Queue
 )
