@@ -28,6 +28,11 @@ type Config struct {
 	// to [Stack.Wrap]. For another router use its adapter, such as chiadapter.Route.
 	Route keyfunc.Func
 
+	// RoutesFromPolicy matches requests against the policy's own patterns, in place of
+	// Route. It is for a gateway, which does not know its upstreams' routes. A misspelt
+	// pattern then goes unnoticed.
+	RoutesFromPolicy bool
+
 	// Store lets replicas share their limits, their regular clients, the level and the
 	// console's changes. Nil keeps all of these in this process. The caller closes it.
 	Store store.Store
@@ -76,6 +81,8 @@ func (c *Config) check() error {
 	switch {
 	case c.PolicyFile != "" && c.Policy != nil:
 		return errors.New("Config.PolicyFile and Config.Policy are both set; use one")
+	case c.Route != nil && c.RoutesFromPolicy:
+		return errors.New("Config.Route and Config.RoutesFromPolicy are both set; use one")
 	case c.Store != nil && c.Name == "":
 		return errors.New("Config.Name is required with a Store, so that services do not share state by accident")
 	case len(c.Name) > maxNameLen:

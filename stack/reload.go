@@ -102,7 +102,7 @@ func (s *Stack) apply(p *policy.Policy, f *front) error {
 // checkProgram returns an error if u asks for routes or users that the program does not have.
 func (s *Stack) checkProgram(u *setup) error {
 	if u.router == nil && len(u.routes) > 0 {
-		return errors.New("the policy names routes, but the handler is not an *http.ServeMux; set Config.Route, as with keyfunc.Route(mux) or chiadapter.Route(router)")
+		return errors.New("the policy names routes, but the handler is not an *http.ServeMux; set Config.Route, as with keyfunc.Route(mux) or chiadapter.Route(router), or for a gateway Config.RoutesFromPolicy")
 	}
 	if err := u.policy.CheckRoutes(u.router); err != nil {
 		return err

@@ -18,7 +18,8 @@ type setup struct {
 	policy   *policy.Policy
 	resolved *policy.Resolved
 	key      keyfunc.Func
-	router   keyfunc.Func // nil if none is known
+	router   keyfunc.Func  // nil if none is known
+	patterns route.Matcher // empty without Config.RoutesFromPolicy
 
 	service *endpoint              // for the routes that the policy does not list
 	routes  route.Index[*endpoint] // a nil value marks the login route
@@ -68,6 +69,9 @@ func (s *Stack) newSetup(p *policy.Policy) (*setup, error) {
 		if err := u.routes.Add(p.Login.Route, nil); err != nil {
 			return nil, err
 		}
+	}
+	if s.config.RoutesFromPolicy {
+		u.patterns = route.NewMatcher(patternsOf(p))
 	}
 	u.table = route.NewTable(u.routes, func(method string, matches []route.Entry[*endpoint]) choice {
 		e, login := choose(matches, method)

@@ -57,7 +57,9 @@ type front struct {
 
 func (s *Stack) newFront(next http.Handler) *front {
 	f := &front{stack: s, given: next, next: memo.Beside(next).Handler(next.ServeHTTP), router: s.config.Route, route: memo.NewFunc(s.route)}
-	if f.router == nil {
+	if s.config.RoutesFromPolicy {
+		f.router = s.routeInPolicy
+	} else if f.router == nil {
 		f.router = routerOf(next)
 	}
 	// The front must stand further out than any route's first guard.
