@@ -6,6 +6,7 @@ require (
 	github.com/coder/websocket v1.8.17
 	github.com/gin-gonic/gin v1.12.0
 	github.com/go-chi/chi/v5 v5.5.0
+	github.com/labstack/echo/v5 v5.4.7
 	github.com/prometheus/client_golang v1.25.0
 	github.com/scupper-go/scupper v0.0.0
 	github.com/scupper-go/scupper/adapter/ginadapter v0.0.0
@@ -38,6 +39,7 @@ require (
 	github.com/prometheus/procfs v0.22.0 // indirect
 	github.com/quic-go/qpack v0.6.0 // indirect
 	github.com/quic-go/quic-go v0.59.0 // indirect
+	github.com/scupper-go/scupper/adapter/echoadapter v0.0.0
 	github.com/sony/gobreaker/v2 v2.4.0 // indirect
 	github.com/twitchyliquid64/golang-asm v0.15.1 // indirect
 	github.com/ugorji/go/codec v1.3.1 // indirect
@@ -56,3 +58,5 @@ replace (
 	github.com/scupper-go/scupper => ../..
 	github.com/scupper-go/scupper/adapter/ginadapter => ../../adapter/ginadapter
 )
+
+replace github.com/scupper-go/scupper/adapter/echoadapter => ../../adapter/echoadapter

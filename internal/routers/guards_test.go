@@ -71,7 +71,11 @@ func TestMissedDeadlineIs504(t *testing.T) {
 func TestUnknownPathKeepsTheRoutersAnswer(t *testing.T) {
 	everywhere(t, func(s *site) {
 		s.start(OK)
-		s.answers("/api/nowhere", 404, "404 page not found")
+		text := "404 page not found"
+		if s.name == "echo" {
+			text = `{"message":"Not Found"}`
+		}
+		s.answers("/api/nowhere", 404, text)
 		if s.place == outside || s.place == root {
 			s.counted(keyfunc.Unmatched, 404, false, 1)
 		}

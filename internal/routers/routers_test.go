@@ -5,9 +5,11 @@ import (
 
 	"github.com/gin-gonic/gin"
 	"github.com/go-chi/chi/v5"
+	"github.com/labstack/echo/v5"
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/adapter/chiadapter"
+	"github.com/scupper-go/scupper/adapter/echoadapter"
 	"github.com/scupper-go/scupper/adapter/ginadapter"
 	"github.com/scupper-go/scupper/keyfunc"
 )
@@ -45,6 +47,7 @@ var routers = []router{
 	{"ServeMux", "/api/items/{id}", []place{outside, single}, onServeMux},
 	{"chi", "/api/items/{id}", []place{outside, root, group, single}, onChi},
 	{"gin", "/api/items/:id", []place{outside, root, group, single}, onGin},
+	{"echo", "/api/items/:id", []place{outside, root, group, single}, onEcho},
 }
 
 func onServeMux(p place, stack func(keyfunc.Func) []middleware, h http.Handler) http.Handler {
@@ -79,4 +82,20 @@ func onGin(p place, stack func(keyfunc.Func) []middleware, h http.Handler) http.
 	}
 	engine.Group("/api", each(group)...).Any("/items/:id", append(each(single), gin.WrapH(h))...)
 	return scupper.Chain(p.at(outside, guards)...)(engine)
+}
+
+func onEcho(p place, stack func(keyfunc.Func) []middleware, h http.Handler) http.Handler {
+	e := echo.New()
+	guards := stack(echoadapter.Route(e))
+	each := func(here place) (wrapped []echo.MiddlewareFunc) {
+		for _, guard := range p.at(here, guards) {
+			wrapped = append(wrapped, echoadapter.Wrap(e, guard))
+		}
+		return wrapped
+	}
+	if p == root { // one Wrap for all here, and one for each guard elsewhere
+		e.Use(echoadapter.Wrap(e, guards...))
+	}
+	e.Group("/api", each(group)...).Any("/items/:id", echo.WrapHandler(h), each(single)...)
+	return scupper.Chain(p.at(outside, guards)...)(e)
 }

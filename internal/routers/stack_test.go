@@ -7,8 +7,10 @@ import (
 
 	"github.com/gin-gonic/gin"
 	"github.com/go-chi/chi/v5"
+	"github.com/labstack/echo/v5"
 
 	"github.com/scupper-go/scupper/adapter/chiadapter"
+	"github.com/scupper-go/scupper/adapter/echoadapter"
 	"github.com/scupper-go/scupper/adapter/ginadapter"
 	. "github.com/scupper-go/scupper/internal/testkit"
 	"github.com/scupper-go/scupper/keyfunc"
@@ -16,8 +18,8 @@ import (
 	"github.com/scupper-go/scupper/stack/policy"
 )
 
-func TestAPolicyAppliesToChiAndGin(t *testing.T) {
-	mux, engine := chi.NewRouter(), gin.New()
+func TestAPolicyAppliesToEachRouter(t *testing.T) {
+	mux, engine, e := chi.NewRouter(), gin.New(), echo.New()
 	for name, c := range map[string]struct {
 		router http.Handler
 		route  keyfunc.Func
@@ -28,6 +30,9 @@ func TestAPolicyAppliesToChiAndGin(t *testing.T) {
 		}},
 		"gin": {engine, ginadapter.Route(engine), func(named middleware) {
 			engine.Group("/api").GET("/items/:id", ginadapter.Wrap(named), gin.WrapH(OK))
+		}},
+		"echo": {e, echoadapter.Route(e), func(named middleware) {
+			e.Group("/api").GET("/items/:id", echo.WrapHandler(OK), echoadapter.Wrap(e, named))
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
