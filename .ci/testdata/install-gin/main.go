@@ -1,4 +1,4 @@
-// Command install is a user's program, which .ci/install-check builds outside the checkout.
+// Command install-gin is a user's program, which .ci/install-check builds outside the checkout.
 package main
 
 import (
