@@ -10,6 +10,7 @@ require (
 	github.com/go-redis/redis_rate/v10 v10.0.1
 	github.com/hashicorp/go-retryablehttp v0.7.8
 	github.com/hibiken/asynq v0.26.0
+	github.com/labstack/echo/v5 v5.4.7
 	github.com/platinummonkey/go-concurrency-limits v1.0.2
 	github.com/pocketbase/pocketbase v0.36.8
 	github.com/redis/go-redis/v9 v9.24.0
@@ -97,6 +98,7 @@ require (
 	github.com/prometheus/common v0.72.0 // indirect
 	github.com/prometheus/procfs v0.22.0 // indirect
 	github.com/robfig/cron/v3 v3.0.1 // indirect
+	github.com/scupper-go/scupper/adapter/echoadapter v0.0.0
 	github.com/scupper-go/scupper/adapter/ginadapter v0.0.0
 	github.com/shirou/gopsutil/v3 v3.23.2 // indirect
 	github.com/spaolacci/murmur3 v1.1.0 // indirect
@@ -117,3 +119,5 @@ require (
 replace github.com/scupper-go/scupper => ../..
 
 replace github.com/scupper-go/scupper/adapter/ginadapter => ../../adapter/ginadapter
+
+replace github.com/scupper-go/scupper/adapter/echoadapter => ../../adapter/echoadapter

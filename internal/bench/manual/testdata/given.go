@@ -9,17 +9,20 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/netip"
+	"net/url"
 	"time"
 
 	"github.com/gin-gonic/gin"
 	"github.com/go-chi/chi/v5"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/labstack/echo/v5"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/adapter/chiadapter"
+	"github.com/scupper-go/scupper/adapter/echoadapter"
 	"github.com/scupper-go/scupper/adapter/ginadapter"
 	"github.com/scupper-go/scupper/adapter/sqladapter"
 	"github.com/scupper-go/scupper/admin"
@@ -54,6 +57,8 @@ var (
 	operator     func(*http.Request) (string, bool)
 	report       http.HandlerFunc
 	ginReport    gin.HandlerFunc
+	echoReport   echo.HandlerFunc
+	upstream     *url.URL
 	export       func(context.Context, []byte) error
 
 	ip, user, tenant  keyfunc.Func
