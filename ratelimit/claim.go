@@ -25,7 +25,8 @@ type Claim struct {
 	Key string
 
 	// Cost is the number of tokens. Zero costs 1, unlike a zero from Rule.Cost, which
-	// is free. To take nothing, use [Limiter.Peek].
+	// is free. To take nothing, use [Limiter.Peek]. For a rule that charges afterwards,
+	// [Limiter.Do] takes it as the deposit, and Allow as the whole cost, which must then be given.
 	Cost int
 
 	// Limit stands in for the rule's LimitFor. Zero means the rule's Limit.
@@ -39,6 +40,29 @@ type Claim struct {
 func (l *Limiter) Allow(ctx context.Context, claims ...Claim) error {
 	d := newDecision()
 	defer d.release()
+	return l.admit(ctx, d, claims)
+}
+
+// Do runs work if the claims are allowed, as by [Limiter.Allow], and returns its error. Rules that
+// charge afterwards then charge its time, or what is passed to [Report] with its context.
+func (l *Limiter) Do(ctx context.Context, work func(context.Context) error, claims ...Claim) error {
+	d := newDecision()
+	defer d.release()
+	d.measures = true
+	if err := l.admit(ctx, d, claims); err != nil {
+		return err
+	}
+	if !d.metered() {
+		return work(ctx)
+	}
+	m := l.startMeter(ctx, d)
+	defer m.end(unreported)
+	err := work(m)
+	m.end(m.returned())
+	return err
+}
+
+func (l *Limiter) admit(ctx context.Context, d *decision, claims []Claim) error {
 	if err := l.addClaims(ctx, d, claims); err != nil {
 		return err
 	}
@@ -179,7 +203,9 @@ func (l *Limiter) addClaims(ctx context.Context, d *decision, claims []Claim) er
 			if r.Reserve > 0 {
 				d.priority = scupper.PriorityFrom(ctx)
 			}
-			d.add(r, r.planFor(claim.Limit), claim.keyFor(r), cmp.Or(claim.Cost, 1))
+			if err := d.addClaim(r, claim); err != nil {
+				return err
+			}
 			applied = true
 		}
 	}
@@ -195,6 +221,21 @@ func (l *Limiter) addClaims(ctx context.Context, d *decision, claims []Claim) er
 			return fmt.Errorf("ratelimit: bad claims: %w", err)
 		}
 	}
+	return nil
+}
+
+func (d *decision) addClaim(r *rule, claim *Claim) error {
+	plan, cost := r.planFor(claim.Limit), claim.Cost
+	switch {
+	case !r.meters(plan):
+		cost = cmp.Or(cost, 1)
+	case cost == 0 && !d.measures:
+		return fmt.Errorf("ratelimit: rule %q charges afterwards; use Limiter.Do, or give Claim.Cost", r.Name)
+	case cost > plan.Burst && plan.special == 0 && !d.measures: // it is no estimate, to be cut to the burst
+		d.tabOf(r).refuse(item{rule: r, plan: plan, key: claim.keyFor(r)}, scupper.ReasonCostTooHigh, 0)
+		return nil
+	}
+	d.add(r, plan, claim.keyFor(r), cost)
 	return nil
 }
 

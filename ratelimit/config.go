@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/scupper-go/scupper"
@@ -86,8 +87,19 @@ type Rule struct {
 	When func(*http.Request) bool
 
 	// Cost returns the tokens that a request takes. Zero is free, and a negative
-	// cost counts as 1. Nil means 1.
+	// cost counts as 1. Nil means 1. If the rule charges afterwards, Cost is the deposit:
+	// it is cut to the burst, and nil or anything under 1 means the default.
 	Cost func(*http.Request) int
+
+	// Meter makes the rule charge afterwards: each request costs what is passed to [Report]
+	// under this name, such as "tokens" or "rows". To charge measured time, leave it empty
+	// and use a [TimeLimit].
+	//
+	// Either way a request pays a deposit before it runs, by default 1/20 of the burst (1/200 on
+	// a Global rule), and another whenever that is used up. The rest is refunded when it ends.
+	// No request starts unless its key can pay the deposit, so a key can outrun its limit only
+	// by what its running requests go on to cost beyond their deposits.
+	Meter string
 
 	// ChargeIf makes the rule count only some outcomes, such as failed logins.
 	// Every request is charged before it runs, so parallel attempts cannot outrun
@@ -111,7 +123,7 @@ type Rule struct {
 	// HotKeys lets this process take tokens from the Store ahead, in small lots, for the keys
 	// that are busy, so that their requests need not wait for it. All replicas together hold at
 	// most 5% of a key's burst, so it is admitted at most that much more, or less, than its limit
-	// says. Cold keys, keys near their limit and bursts under 200 stay exact.
+	// says. Cold keys, keys near their limit and bursts under 200 stay exact, as do rules that charge afterwards.
 	HotKeys bool
 
 	// Fallback is each process's limit while the store is failing. Zero means the
@@ -161,7 +173,16 @@ func (r *Rule) check(c *Config, alone bool) error {
 	if err := r.Fallback.check(); err != nil && r.Fallback != (Limit{}) {
 		return fmt.Errorf("Fallback.%w", err)
 	}
+	if err := r.checkUnit(r.Limit); err != nil {
+		return fmt.Errorf("Limit %w", err)
+	}
 	switch {
+	case r.Meter != strings.TrimSpace(r.Meter):
+		return fmt.Errorf("Meter is %.80q, must not begin or end with a space", r.Meter)
+	case r.Meter != "" && r.ChargeIf != nil:
+		return errors.New("ChargeIf must be nil on a rule with a Meter; report nothing for a request that does not count")
+	case r.Fallback != Limit{} && r.Limit.special == 0 && !r.Fallback.standsFor(r.Limit):
+		return errors.New("Fallback and Limit must both be limits of time, or neither")
 	case r.Fallback != Limit{} && c.Outage != store.PolicyLocal:
 		return fmt.Errorf("Fallback has no effect with Config.Outage %q", c.Outage)
 	case r.Missing > MissingRefuse:
@@ -174,6 +195,14 @@ func (r *Rule) check(c *Config, alone bool) error {
 		return errors.New("Default must be false on a rule with Routes")
 	case len(r.Routes) > 0 && c.Route == nil:
 		return errors.New("Routes needs Config.Route, such as keyfunc.Route(mux)")
+	}
+	return nil
+}
+
+// checkUnit reports why the rule cannot charge what a limit counts.
+func (r *Rule) checkUnit(limit Limit) error {
+	if limit.timed && (r.Meter != "" || r.ChargeIf != nil) {
+		return fmt.Errorf("is %v, a limit of time, which a rule that counts reports (Meter) or outcomes (ChargeIf) cannot have", limit)
 	}
 	return nil
 }

@@ -22,6 +22,7 @@ type decision struct {
 
 	priority scupper.Priority
 	queued   bool          // it is for a Transport
+	measures bool // it is for Do
 	waited   time.Duration // for its turn
 
 	known memo.View // zero unless it is for a Handler
@@ -60,7 +61,7 @@ func (d *decision) releaseUnused() {
 func (d *decision) reset() {
 	d.enforced.reset()
 	d.shadowed.reset()
-	d.priority, d.queued, d.waited = scupper.PriorityNormal, false, 0
+	d.priority, d.queued, d.measures, d.waited = scupper.PriorityNormal, false, false, 0
 	d.client, d.source = "", client.Unknown
 	d.known, d.route = memo.View{}, ""
 }
@@ -70,6 +71,8 @@ type tab struct {
 	items   []item
 	charges []store.Charge // for the items of the same index
 	results []store.Result // likewise; empty unless a store answered
+
+	accounts []account // for the items that are charged afterwards
 
 	paidTo   store.Buckets // nil unless the charges were made
 	byStatus bool          // some rule has ChargeIf
@@ -102,6 +105,7 @@ type item struct {
 
 func (t *tab) reset() {
 	t.items, t.charges, t.results = t.items[:0], t.charges[:0], t.results[:0]
+	t.accounts = t.accounts[:0]
 	t.paidTo, t.byStatus, t.ceiling, t.hot, t.reason = nil, false, false, false, 0
 }
 
@@ -109,13 +113,14 @@ func (t *tab) refuse(by item, reason scupper.Reason, retryAfter time.Duration) {
 	t.refuser, t.reason, t.retryAfter = by, reason, retryAfter
 }
 
-// add applies a rule to the request. Some refusals need no store.
+// add applies a rule to the request. Some refusals need no store. If the rule charges afterwards,
+// the cost is an estimate, or zero for none.
 func (d *decision) add(r *rule, p *plan, key string, cost int) {
-	t := &d.enforced
-	if r.Shadow {
-		t = &d.shadowed
-	}
+	t := d.tabOf(r)
 	it, missing := item{rule: r, plan: p, key: key}, key == "" && !r.Global
+	if it.metered() {
+		cost = it.deposit(cost)
+	}
 	switch blocked := r.blocks.left(key); {
 	case blocked > 0:
 		t.refuse(it, scupper.ReasonDenied, blocked)
@@ -135,8 +140,21 @@ func (d *decision) add(r *rule, p *plan, key string, cost int) {
 		t.byStatus = t.byStatus || r.ChargeIf != nil
 		t.ceiling = t.ceiling || r.Global
 		t.hot = t.hot || r.HotKeys
+		if it.metered() {
+			t.accounts = append(t.accounts, account{item: it, ownLimit: p == r.own.Load(), paid: int64(cost)})
+		}
 	}
 }
+
+func (d *decision) tabOf(r *rule) *tab {
+	if r.Shadow {
+		return &d.shadowed
+	}
+	return &d.enforced
+}
+
+// metered reports whether some rule charges the request afterwards.
+func (d *decision) metered() bool { return len(d.enforced.accounts)+len(d.shadowed.accounts) > 0 }
 
 // name makes a rule's key the client, unless an earlier rule has given one.
 func (d *decision) name(r *rule, key string) {
@@ -173,8 +191,11 @@ func (l *Limiter) charge(ctx context.Context, d *decision, t *tab) error {
 		return nil
 	}
 	var pending []pendingRefund
-	if t.byStatus && l.config.Store != nil {
+	if (t.byStatus || len(t.accounts) > 0) && l.config.Store != nil {
 		pending = l.refunds.to(t.charges)
+		if err := awaitDebts(ctx, pending); err != nil {
+			return err
+		}
 	}
 	called, err := l.pay(ctx, t)
 	if t.reason != 0 && len(pending) > 0 && awaitRefunds(ctx, pending) == nil {

@@ -7,4 +7,7 @@
 //
 // [Limiter.Handler] guards a server, [Limiter.Transport] paces a client, and
 // [Limiter.Allow] decides for anything else. [Logins] limits failed logins.
+//
+// A rule can also charge what a request turns out to cost: its time, under a
+// [TimeLimit], or a number that the handler passes to [Report].
 package ratelimit

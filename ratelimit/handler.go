@@ -3,6 +3,7 @@ package ratelimit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 
 	"github.com/scupper-go/scupper"
@@ -73,8 +74,8 @@ func (h *handler) respond(d *decision, w http.ResponseWriter, r *http.Request) {
 		rej := h.rejection(&d.enforced.refusal)
 		d.release()
 		h.base.Refuse(w, r, &rej)
-	case d.enforced.byStatus || d.shadowed.byStatus:
-		h.serveAndRefund(d, w, r)
+	case d.enforced.byStatus || d.shadowed.byStatus || d.metered():
+		h.serveAndSettle(d, w, r)
 		d.release()
 	default:
 		ctx := h.introduce(d, w, r)
@@ -83,15 +84,37 @@ func (h *handler) respond(d *decision, w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// serveAndRefund charges by outcome. A request that panics stays charged.
-func (h *handler) serveAndRefund(d *decision, w http.ResponseWriter, r *http.Request) {
+// serveAndSettle charges by outcome and by cost. A request that panics stays charged.
+func (h *handler) serveAndSettle(d *decision, w http.ResponseWriter, r *http.Request) {
 	w, rec := scupper.Track(w)
-	h.keeper.serve(h.introduce(d, w, r), w, r)
+	if ctx := h.introduce(d, w, r); d.metered() {
+		h.serveMetered(cmp.Or(ctx, r.Context()), d, w, r)
+	} else {
+		h.keeper.serve(ctx, w, r)
+	}
 	status := cmp.Or(rec.Status(), http.StatusOK)
 	if rec.Rejection() != nil {
 		status = 0
 	}
 	h.refundUnless(d, status)
+}
+
+func (h *handler) serveMetered(ctx context.Context, d *decision, w http.ResponseWriter, r *http.Request) {
+	m := h.startMeter(ctx, d)
+	defer m.end(unreported)
+	h.keeper.serve(m, w, r)
+	if refusedAtDoor(record.Of(w).Facts()) {
+		m.end(turnedAway)
+	} else {
+		m.end(m.returned())
+	}
+}
+
+// refusedAtDoor reports whether a guard refused a request before its work began. One that was stopped
+// later, or whose handler passed on the refusal of an outgoing call, has done work.
+func refusedAtDoor(facts *record.Facts) bool {
+	refusal, ok := errors.AsType[*record.Refusal](facts.Rejection)
+	return ok && !facts.Late && scupper.Reason(refusal.Reason) != scupper.ReasonRecalled
 }
 
 // introduce returns the context in which to serve r, or nil if its own will do.

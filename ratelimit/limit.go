@@ -20,6 +20,7 @@ type Limit struct {
 	Burst int           // tokens held when full; zero means Count
 
 	special special
+	timed   bool   // a token is a millisecond of work
 	name    string // from Named
 }
 
@@ -36,6 +37,13 @@ var (
 	DenyAll   = Limit{special: denyAll}   // admits nothing
 )
 
+// TimeLimit returns a limit on how long a key's requests may run in each period, all together.
+// TimeLimit(60*time.Second, time.Minute) is "60s/min". A rule with such a limit charges each
+// request its measured time, as described at Rule.Meter. Count and Burst are in milliseconds.
+func TimeLimit(work, per time.Duration) Limit {
+	return Limit{Count: int(min(work.Milliseconds(), math.MaxInt)), Per: per, timed: true}
+}
+
 // Named returns the limit under a name, such as that of a plan, for Rule.LimitFor and Claim.Limit.
 // A rule's limits of one name have buckets of their own, and keep them however the limit changes.
 // The zero Limit, [Unlimited] and [DenyAll] have no buckets, and are returned as they are.
@@ -45,6 +53,9 @@ func (l Limit) Named(name string) Limit {
 	}
 	return l
 }
+
+// standsFor reports whether l can take the place of another limit, because they count the same thing.
+func (l Limit) standsFor(other Limit) bool { return l.special != 0 || l.timed == other.timed }
 
 func (l Limit) burst() int { return cmp.Or(l.Burst, l.Count) }
 
@@ -85,11 +96,21 @@ func (l Limit) String() string {
 	case DenyAll:
 		return "deny all"
 	}
-	text := strconv.Itoa(l.Count) + "/" + formatPeriod(l.Per)
+	text := l.formatTokens(l.Count) + "/" + formatPeriod(l.Per)
 	if l.burst() != l.Count {
-		text += " burst " + strconv.Itoa(l.Burst)
+		text += " burst " + l.formatTokens(l.Burst)
 	}
 	return text
+}
+
+func (l Limit) formatTokens(n int) string {
+	switch {
+	case !l.timed:
+		return strconv.Itoa(n)
+	case n%1000 == 0:
+		return strconv.Itoa(n/1000) + "s"
+	}
+	return strconv.Itoa(n) + "ms"
 }
 
 // formatPeriod uses the largest unit that divides d.

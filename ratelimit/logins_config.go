@@ -92,6 +92,9 @@ func (r *LoginRule) check() error {
 	if err := r.PerAddress.check(); err != nil {
 		return fmt.Errorf("PerAddress.%w", err)
 	}
+	if r.PerAccount.timed || r.PerAddress.timed {
+		return errors.New("PerAccount and PerAddress count failures, and must not be limits of time")
+	}
 	if i := slices.IndexFunc(r.Successes, r.fails); i >= 0 {
 		return fmt.Errorf("Successes has %d, which is one of the Failures too", r.Successes[i])
 	}

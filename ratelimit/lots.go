@@ -157,7 +157,7 @@ func (s *lotShard) count(id uint64, cost int, now time.Duration) tally {
 
 // mayTakeAhead reports whether a lot could pay an item's charge.
 func (it *item) mayTakeAhead(c *store.Charge) bool {
-	return it.rule.HotKeys && c.Cost > 0 && allowanceOf(c) >= minLot && len(c.Key) <= maxHotKeyLength
+	return it.rule.HotKeys && !it.metered() && c.Cost > 0 && allowanceOf(c) >= minLot && len(c.Key) <= maxHotKeyLength
 }
 
 // payAhead makes a tab's charges, all or none: from lots where it can, and the rest in the store.

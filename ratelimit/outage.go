@@ -29,6 +29,9 @@ func (l *Limiter) chargeWithoutStore(ctx context.Context, t *tab, priority scupp
 		if it.plan.special == unlimited {
 			continue
 		}
+		if it.metered() && it.plan.special == 0 {
+			cost = min(cost, it.plan.Burst)
+		}
 		if cost > it.plan.Burst { // true of DenyAll too
 			t.refuse(it, scupper.ReasonStoreUnavailable, guard.OutageLinger)
 			return nil

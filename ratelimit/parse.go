@@ -21,6 +21,10 @@ const maxLimitText = 200
 //	10r/s burst=20    10 rps            60 requests a minute      10k/day
 //	1,000/hour        unlimited         deny all
 //
+// A time in place of the count gives a [TimeLimit]:
+//
+//	60s/min           60 s of work a minute       2h/day burst 10min
+//
 // "m" is a minute. Months and years vary in length, so give them in days. The
 // burst is the bucket's whole size; nginx's "burst=5" admits 6 at once.
 func ParseLimit(text string) (Limit, error) {
@@ -38,6 +42,11 @@ var (
 		return regexp.MustCompile(`^(?:rate ?[=:]? ?)?(` + number + ` ?k?) ?` +
 			`(?:(?:(?:r|reqs?|requests?|calls?|tokens?|hits?|attempts?|times?) ?)?(?:/|per|an? |every|each|in) ?(.+?)|[rqt]p([smhd]))` +
 			`(?:[ ,;(]*(?:with )?(?:a )?burst ?(?:of|size)? ?[=:]? ?(` + number + ` ?k?)\)?)?(?: nodelay)?[ ;.]*$`)
+	})
+	timeLimitSyntax = sync.OnceValue(func() *regexp.Regexp {
+		const length = `((?:` + number + ` ?(?:ms|(?:m|milli)?sec(?:ond)?s?|s|min(?:ute)?s?|m|h(?:ou)?rs?|h|days?|d) ?)+)`
+		return regexp.MustCompile(`^` + length + `(?:(?:of )?(?:work|time) ?)?(?:/|per|an? |every|each|in ) ?(.+?)` +
+			`(?:[ ,;(]*(?:with )?(?:a )?burst ?(?:of|size)? ?[=:]? ?(.+?)\)?)?[ ;.]*$`)
 	})
 	periodPart = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^ ?(` + number + `)? ?(\pL+)`)
@@ -73,6 +82,9 @@ func parseLimit(text string) (Limit, error) {
 	case "0", "off", "none":
 		return Limit{}, errZero
 	}
+	if parts := timeLimitSyntax().FindStringSubmatch(text); parts != nil {
+		return parseTimeLimit(parts[1], parts[2], parts[3])
+	}
 	parts := limitSyntax().FindStringSubmatch(text)
 	if parts == nil {
 		return Limit{}, errors.New(`want a count and a period, as in "10/s", "100 per minute" or "5/15m burst 10"`)
@@ -103,6 +115,47 @@ func parseLimit(text string) (Limit, error) {
 		return Limit{}, errors.New("a number is too large or too fine")
 	}
 	return limit, limit.check()
+}
+
+func parseTimeLimit(work, per, burst string) (Limit, error) {
+	count, err := parseWork(work)
+	if err != nil {
+		return Limit{}, err
+	}
+	period, err := parsePeriod(per)
+	if err != nil {
+		return Limit{}, err
+	}
+	limit := Limit{Count: count, Per: time.Duration(wholeInt64(period.Num())), timed: true}
+	if limit.Per < 0 || !period.IsInt() {
+		return Limit{}, errors.New("the period is too long or too fine")
+	}
+	if burst != "" {
+		if limit.Burst, err = parseWork(burst); err != nil {
+			return Limit{}, fmt.Errorf("the burst must be a time too: %w", err)
+		}
+	}
+	return limit, limit.check()
+}
+
+// parseWork returns the milliseconds in a time of work.
+func parseWork(text string) (int, error) {
+	text = strings.TrimSpace(text)
+	if strings.TrimLeft(text, "0123456789.,_' ") == "m" {
+		return 0, fmt.Errorf(`%q could be minutes or millions; write "min", or the number in full`, text)
+	}
+	length, err := parsePeriod(text)
+	if err != nil {
+		return 0, err
+	}
+	length.Quo(length, big.NewRat(int64(time.Millisecond), 1))
+	switch {
+	case length.Sign() == 0:
+		return 0, errZero
+	case !length.IsInt() || wholeInt(length.Num()) < 0:
+		return 0, fmt.Errorf("%q is too long, or is not whole milliseconds", text)
+	}
+	return wholeInt(length.Num()), nil
 }
 
 var errZero = errors.New(`zero is ambiguous; write "deny all" or "unlimited"`)

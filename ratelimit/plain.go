@@ -13,13 +13,19 @@ import (
 
 // isPlain reports whether a rule is of the commonest kind, which takes one token from every request.
 func (r *rule) isPlain() bool {
-	return r.When == nil && r.LimitFor == nil && r.Cost == nil && r.ChargeIf == nil && !r.Global && !r.Shadow && r.Reserve == 0
+	return r.When == nil && r.LimitFor == nil && r.Cost == nil && r.ChargeIf == nil && r.Meter == "" && !r.Global && !r.Shadow && r.Reserve == 0
 }
 
 // servePlain serves a request that has one plain rule, in memory. It does without the tabs that
 // several rules or a Store need, which saves a fifth of the time.
 func (h *handler) servePlain(d *decision, rule *rule, w http.ResponseWriter, r *http.Request) {
-	it := item{rule: rule, plan: rule.own.Load(), key: d.known.Get(cmp.Or(rule.key, guard.Peer), r)}
+	plan := rule.own.Load()
+	if plan.timed {
+		h.apply(d, rule, r, guard.Peer)
+		h.respond(d, w, r)
+		return
+	}
+	it := item{rule: rule, plan: plan, key: d.known.Get(cmp.Or(rule.key, guard.Peer), r)}
 	d.name(rule, it.key)
 	if it.plan.special != 0 || d.source == client.Unknown || h.base.Shadow() || h.blocks.any() && h.blocks.left(it.key) > 0 {
 		d.add(rule, it.plan, it.key, 1)

@@ -14,7 +14,7 @@ import (
 // These bound the refunds on their way at 4,096. Any more hold up their responses.
 const refundShards, refundsPerShard = 16, 256
 
-// refunds are those that are on their way to the Store, by bucket.
+// refunds are those that are on their way to the Store, by bucket, and likewise the charges made afterwards.
 type refunds [refundShards]refundShard
 
 type refundShard struct {
@@ -25,6 +25,7 @@ type refundShard struct {
 type pendingRefund struct {
 	bucket uint64
 	done   chan struct{}
+	debt   bool // it takes tokens
 }
 
 // add notes a refund, unless there are too many.
@@ -84,6 +85,11 @@ func awaitRefunds(ctx context.Context, pending []pendingRefund) error {
 	return nil
 }
 
+// awaitDebts waits for those of the payments that take tokens, so that no request gets ahead of them.
+func awaitDebts(ctx context.Context, pending []pendingRefund) error {
+	return awaitRefunds(ctx, slices.DeleteFunc(slices.Clone(pending), func(p pendingRefund) bool { return !p.debt }))
+}
+
 func refundOf(c store.Charge) store.Charge {
 	c.Cost = -c.Cost
 	return c
@@ -126,27 +132,36 @@ func (l *Limiter) refundSoon(charges []store.Charge) {
 	if len(charges) == 0 {
 		return
 	}
-	done, noted := make(chan struct{}), true
-	for i := range charges {
-		noted = l.refunds.add(pendingRefund{bucketID(&charges[i]), done}) && noted
-	}
-	go func() {
-		_, err := l.buckets.Charge(context.Background(), charges, make([]store.Result, len(charges)))
-		for i := range charges {
-			l.refunds.remove(pendingRefund{bucketID(&charges[i]), done})
-		}
-		close(done)
-		if err != nil {
+	l.sendSoon(charges, func() {
+		if _, err := l.buckets.Charge(context.Background(), charges, make([]store.Result, len(charges))); err != nil {
 			l.outage.Failed(err) // and they stay charged
 		}
+	})
+}
+
+// sendSoon calls send in the background, and lists the charges as on their way until it returns.
+// It waits for that only if too many are. The channel is closed then.
+func (l *Limiter) sendSoon(charges []store.Charge, send func()) <-chan struct{} {
+	done, noted := make(chan struct{}), true
+	pending := func(c *store.Charge) pendingRefund { return pendingRefund{bucketID(c), done, c.Cost > 0} }
+	for i := range charges {
+		noted = l.refunds.add(pending(&charges[i])) && noted
+	}
+	go func() {
+		send()
+		for i := range charges {
+			l.refunds.remove(pending(&charges[i]))
+		}
+		close(done)
 	}()
 	if !noted {
 		<-done
 	}
+	return done
 }
 
 // Flush gives back the tokens that rules with HotKeys have taken ahead, and waits for the refunds
-// that are on their way to the Store. Call it after the server has shut down, unless the Store has
+// and charges that are on their way to the Store. Call it after the server has shut down, unless the Store has
 // the method OnClose(func(context.Context) error), through which it is called for you. The limiter
 // goes on working.
 func (l *Limiter) Flush(ctx context.Context) error {

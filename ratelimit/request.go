@@ -28,13 +28,17 @@ func (l *Limiter) apply(d *decision, rule *rule, r *http.Request, defaultKey *me
 	if rule.When != nil && !rule.When(r) {
 		return
 	}
-	plan, cost, key := rule.own.Load(), 1, ""
+	plan, usual, key := rule.own.Load(), 1, ""
 	if rule.LimitFor != nil {
 		plan = rule.planFor(rule.LimitFor(r))
 	}
+	if rule.meters(plan) {
+		usual = 0 // which stands for the default deposit
+	}
+	cost := usual
 	if rule.Cost != nil {
 		if cost = rule.Cost(r); cost < 0 {
-			cost = 1
+			cost = usual
 		}
 	}
 	if rule.key != nil {

@@ -56,6 +56,10 @@ func (l *Limiter) newRule(config Rule, old *rule) *rule {
 		r.ruleState = &ruleState{bucket: l.bucketName(r.Name), refill: r.Limit.refillTime()}
 		r.others.Store(new(map[Limit]*plan{}))
 	}
+	if r.checkUnit(l.overrides[r.Name]) != nil { // the override was for a rule that counted something else
+		r.own.Store(r.newPlan(r.Limit))
+		return r
+	}
 	r.own.Store(r.newPlan(cmp.Or(l.overrides[r.Name], r.Limit)))
 	return r
 }
@@ -90,7 +94,7 @@ func (r *rule) newPlan(limit Limit) *plan {
 
 // planFor returns the plan for a limit, or the rule's own if it is not valid.
 func (r *rule) planFor(limit Limit) *plan {
-	if limit == (Limit{}) {
+	if limit == (Limit{}) || limit.timed && r.checkUnit(limit) != nil {
 		return r.own.Load()
 	}
 	known := r.others.Load()
@@ -121,10 +125,10 @@ func (r *rule) planFor(limit Limit) *plan {
 // fallbackFor returns one replica's share of a plan.
 func (r *rule) fallbackFor(p *plan, replicas int) *plan {
 	// A plan that is stricter than the rule's Fallback is not raised to it.
-	if r.Fallback != (Limit{}) && (p == r.own.Load() || r.Fallback.perSecond() <= p.perSecond()) {
+	if r.Fallback != (Limit{}) && r.Fallback.standsFor(p.Limit) && (p == r.own.Load() || r.Fallback.perSecond() <= p.perSecond()) {
 		return r.planFor(r.Fallback)
 	}
-	share := Limit{Count: p.Count, Per: p.Per, Burst: max(1, p.Burst/replicas)}
+	share := Limit{Count: p.Count, Per: p.Per, Burst: max(1, p.Burst/replicas), timed: p.timed}
 	if p.Count%replicas == 0 {
 		share.Count /= replicas
 	} else if p.Per < math.MaxInt64/time.Duration(replicas) {

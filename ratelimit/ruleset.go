@@ -137,6 +137,9 @@ func (l *Limiter) SetLimit(rule string, limit Limit) error {
 	if err := limit.check(); err != nil {
 		return fmt.Errorf("ratelimit: Limit.%w", err)
 	}
+	if err := r.checkUnit(limit); err != nil {
+		return fmt.Errorf("ratelimit: Limit %w", err)
+	}
 	l.overrides[r.Name] = limit
 	r.own.Store(r.newPlan(limit))
 	return nil

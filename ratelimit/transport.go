@@ -1,6 +1,8 @@
 package ratelimit
 
 import (
+	"cmp"
+	"context"
 	"net/http"
 
 	"github.com/scupper-go/scupper/internal/guard"
@@ -19,6 +21,9 @@ import (
 // After a 429 or 503 with Retry-After, this process holds that client's calls with
 // the same host, key and credentials for as long as the server asked, up to five
 // minutes. It holds every client's once three in a row have been told to wait.
+//
+// Under a rule with a Meter, pass [Report] the context of the response's Request. Under a
+// [TimeLimit], a call is timed until its response's body ends or is closed.
 func (l *Limiter) Transport(next http.RoundTripper) http.RoundTripper {
 	return guard.NewTransport(next, l.roundTrip)
 }
@@ -41,6 +46,9 @@ func (l *Limiter) roundTrip(next http.RoundTripper, r *http.Request) (*http.Resp
 		return guard.Unsent(r, &rej)
 	}
 
+	if d.metered() {
+		next = meteredCall{next, l.startMeter(r.Context(), d)}
+	}
 	response, err := next.RoundTrip(r)
 	if err == nil {
 		l.pauses.note(&w, response)
@@ -49,4 +57,42 @@ func (l *Limiter) roundTrip(next http.RoundTripper, r *http.Request) (*http.Resp
 		l.refundUnless(d, 0)
 	}
 	return response, err
+}
+
+// meteredCall sends one call that is charged afterwards.
+type meteredCall struct {
+	next  http.RoundTripper
+	meter *meter
+}
+
+// RoundTrip implements [http.RoundTripper]. A call that may have succeeded keeps its deposit until
+// its caller reports, which is usually after the body has ended.
+func (c meteredCall) RoundTrip(r *http.Request) (response *http.Response, err error) {
+	m := c.meter
+	m.followCall()
+	r = r.WithContext(m)
+	defer func() {
+		switch {
+		case guard.Refused(err):
+			m.end(turnedAway)
+		case err != nil || response == nil:
+			m.end(unreported)
+		default:
+			response.Request = cmp.Or(response.Request, r)
+			m.endWithBody(response)
+		}
+	}()
+	return c.next.RoundTrip(r)
+}
+
+func (m *meter) endWithBody(response *http.Response) {
+	how := unreported
+	if response.StatusCode >= http.StatusBadRequest {
+		how = finished
+	}
+	stop := context.AfterFunc(m, func() { m.end(how) })
+	guard.AfterBody(response, func() {
+		stop()
+		m.end(how)
+	})
 }

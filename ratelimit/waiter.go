@@ -1,6 +1,7 @@
 package ratelimit
 
 import (
+	"math/rand/v2"
 	"context"
 	"net/http"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/store"
+	"github.com/scupper-go/scupper/internal/stopwatch"
 )
 
 // waiter is an outgoing call on its way to being sent.
@@ -89,13 +91,14 @@ func (w *waiter) step(ctx context.Context) bool {
 		}
 		// A late turn is final only once the call has looked in that rule's line for a better one.
 		refused := t.refusedCharge()
-		if t.retryAfter > w.patience() && (refused.MaxWait > 0 || refused.Reserve > 0) {
+		polls := cannotQueue(&t.refuser, refused)
+		if t.retryAfter > w.patience() && (refused.MaxWait > 0 || polls) {
 			return true
 		}
 		w.queueOn, w.holding = t.refuser.rule, nil
-		if refused.Reserve > 0 {
-			w.queueOn = nil // a queue of its kind would use up the reserve
-			w.sleep(ctx, t.retryAfter)
+		if polls {
+			w.queueOn = nil
+			w.sleep(ctx, t.nextTry())
 		}
 		return false
 	}
@@ -118,8 +121,20 @@ func (w *waiter) step(ctx context.Context) bool {
 	return final && w.pauses.left(w) == 0
 }
 
-// cannotQueue reports whether a charge must leave a reserve, and so has no line to be fair to it.
-func cannotQueue(_ *item, c *store.Charge) bool { return c.Reserve > 0 }
+// cannotQueue reports whether a charge has no line to be fair to it. A line would use up a reserve that
+// it must leave, and turns given out ahead would ignore the debts and refunds of charging afterwards.
+func cannotQueue(it *item, c *store.Charge) bool { return c.Reserve > 0 || it.metered() }
+
+// refundPoll is about how often a call that waits for a deposit looks whether others have been refunded.
+const refundPoll = 100 * time.Millisecond
+
+// nextTry returns how long a refused call that cannot queue waits.
+func (r *refusal) nextTry() time.Duration {
+	if r.refuser.metered() {
+		return min(r.retryAfter, refundPoll/2+rand.N(refundPoll))
+	}
+	return r.retryAfter
+}
 
 // takeOver looks in the line for a turn that spares the call from reserving one. It returns
 // the call's place, or nil.
@@ -144,6 +159,7 @@ func (w *waiter) takeOver() *place {
 // wait holds the call until its turn, and reports whether it may use it.
 func (w *waiter) wait(ctx context.Context, p *place) bool {
 	defer w.countWait(time.Now())
+	defer stopwatch.Pause(ctx).Resume()
 	timer := time.NewTimer(time.Until(p.due))
 	defer timer.Stop()
 	select {
@@ -159,6 +175,7 @@ func (w *waiter) wait(ctx context.Context, p *place) bool {
 // sleep holds the call for d, or until ctx ends.
 func (w *waiter) sleep(ctx context.Context, d time.Duration) {
 	defer w.countWait(time.Now())
+	defer stopwatch.Pause(ctx).Resume()
 	_ = guard.Sleep(ctx, d)
 }
 
@@ -185,7 +202,7 @@ func (w *waiter) prepare() (final bool, heldCost int) {
 		switch c, rule := &t.charges[i], t.items[i].rule; {
 		case rule == w.holding:
 			heldCost, c.Cost = c.Cost, 0
-		case w.shadow, rule == w.queueOn, len(t.charges) == 1 && c.Reserve == 0:
+		case w.shadow, rule == w.queueOn, len(t.charges) == 1 && !cannotQueue(&t.items[i], c):
 			c.MaxWait = w.patience()
 		case w.queueOn != nil:
 			c.Cost = 0

@@ -29,11 +29,11 @@ type Result struct {
 	FullAfter time.Duration
 }
 
-// The range in which the arithmetic is exact.
-const (
-	maxTokens = 1e12
-	maxSpan   = 10 * 365 * 24 * time.Hour
-)
+// maxTokens keeps the arithmetic exact.
+const maxTokens = 1e12
+
+// MaxSpan is the longest that a bucket may take to refill, and the longest MaxWait.
+const MaxSpan = 10 * 365 * 24 * time.Hour
 
 // MaxCharges is the most buckets that one call may charge.
 const MaxCharges = 64
@@ -49,7 +49,7 @@ func Check(count int, per time.Duration, burst int) error {
 		return fmt.Errorf("Per is %v, must be above zero", per)
 	case time.Duration(count) > per:
 		return fmt.Errorf("Count is %d in %v, must be at most one a nanosecond", count, per)
-	case float64(per)*float64(burst) > float64(maxSpan)*float64(count):
+	case float64(per)*float64(burst) > float64(MaxSpan)*float64(count):
 		return fmt.Errorf("Per is %v, so a burst of %d would take over 10 years to refill", per, burst)
 	}
 	return nil
@@ -70,7 +70,7 @@ func (t *Terms) Set(c *Charge) error {
 	if err := Check(c.Count, c.Per, c.Burst); err != nil {
 		return fmt.Errorf("store: Charge.%w", err)
 	}
-	if c.Reserve < 0 || c.MaxWait < 0 || c.MaxWait > maxSpan {
+	if c.Reserve < 0 || c.MaxWait < 0 || c.MaxWait > MaxSpan {
 		return errors.New("store: Charge.Reserve must not be negative, and Charge.MaxWait must be 0 to 10 years")
 	}
 	t.token = float64(c.Per) / float64(c.Count)
