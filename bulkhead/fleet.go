@@ -10,6 +10,7 @@ import (
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/backoff"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/stopwatch"
 	"github.com/scupper-go/scupper/store"
 )
 
@@ -49,6 +50,7 @@ func (f *fleetView) released() {
 
 // joinFleet gets a lease for a claim that holds a local place, or gives that up.
 func (b *Bulkhead) joinFleet(ctx context.Context, c *claim, shadow bool) {
+	defer stopwatch.Pause(ctx).Resume()
 	began := time.Now()
 	b.census(c.member())
 	c.rule = ruleFleet

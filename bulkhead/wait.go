@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/scupper-go/scupper"
+	"github.com/scupper-go/scupper/internal/stopwatch"
 )
 
 const (
@@ -26,6 +27,7 @@ func (b *Bulkhead) wait(ctx context.Context, c *claim, priority scupper.Priority
 	if me == nil {
 		return
 	}
+	defer stopwatch.Pause(ctx).Resume()
 	patience := b.patience()
 	c.giveUp = time.Now().Add(patience)
 	timeout := time.NewTimer(patience)

@@ -12,6 +12,7 @@ import (
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/clock"
 	"github.com/scupper-go/scupper/internal/overload"
+	"github.com/scupper-go/scupper/internal/stopwatch"
 )
 
 // admission is one piece of work, from its arrival to its end. A ticket left
@@ -100,10 +101,12 @@ func (a *admission) wait() time.Duration {
 	s := a.shedder
 	a.wake = make(chan struct{})
 	s.unlock()
+	paused := stopwatch.Pause(a.ctx)
 	select {
 	case <-a.wake:
 	case <-a.ctx.Done():
 	}
+	paused.Resume()
 	now := s.lock()
 	switch a.Verdict {
 	case overload.Undecided:
