@@ -30,6 +30,7 @@ type account struct {
 	ownLimit   bool // the plan was the rule's own
 	used, paid int64
 	reported   bool
+	unwatch    func() // ends the watch for an overdue deposit; nil under a limit of time
 
 	sent       <-chan struct{} // is closed once the latest payment is made; nil if none went in the background
 	inFallback bool            // the latest charge went to the fallback bucket; only the payment in progress uses this
@@ -51,7 +52,7 @@ func (it *item) deposit(estimate int) int {
 	return max(1, it.plan.Burst/depositsPerKey)
 }
 
-// open notes where an account's deposit went, which during an outage is not to the Store.
+// open starts an account. During an outage its deposit did not go to the Store.
 func (l *Limiter) open(a *account, paidTo store.Buckets) {
 	switch {
 	case paidTo == nil:
@@ -59,6 +60,9 @@ func (l *Limiter) open(a *account, paidTo store.Buckets) {
 	case l.config.Store != nil && paidTo == store.Buckets(l.local):
 		a.inFallback = true
 		a.paid = min(a.paid, int64(a.rule.fallbackFor(a.plan, l.outage.Replicas()).Burst))
+	}
+	if !a.plan.timed {
+		a.unwatch = l.overdue.watch(a)
 	}
 }
 

@@ -22,7 +22,7 @@ type decision struct {
 
 	priority scupper.Priority
 	queued   bool          // it is for a Transport
-	measures bool // it is for Do
+	measures bool          // it is for Do
 	waited   time.Duration // for its turn
 
 	known memo.View // zero unless it is for a Handler
@@ -187,6 +187,9 @@ func (l *Limiter) decide(ctx context.Context, d *decision) error {
 }
 
 func (l *Limiter) charge(ctx context.Context, d *decision, t *tab) error {
+	if t.reason == 0 && len(t.accounts) > 0 {
+		l.overdue.check(t)
+	}
 	if t.reason != 0 || len(t.items) == 0 {
 		return nil
 	}
@@ -207,6 +210,9 @@ func (l *Limiter) charge(ctx context.Context, d *decision, t *tab) error {
 		return ctx.Err()
 	case err != nil:
 		l.outage.Failed(err)
+		if len(t.accounts) > 0 {
+			_ = awaitRefunds(ctx, pending) // they may be for the fallback buckets; if ctx ends they are only late
+		}
 		err = l.chargeWithoutStore(ctx, t, d.priority)
 	case t.paidTo != nil && called: // a refusal may be a remembered one
 		l.outage.Worked()
@@ -247,11 +253,7 @@ func (t *tab) settle(buckets store.Buckets, ok bool, err error) error {
 			longest = i
 		}
 	}
-	reason := scupper.ReasonRateLimited
-	if t.items[longest].rule.Global {
-		reason = scupper.ReasonCeiling
-	}
-	t.refuse(t.items[longest], reason, t.results[longest].Wait)
+	t.refuse(t.items[longest], t.items[longest].rule.exhausted(), t.results[longest].Wait)
 	return nil
 }
 

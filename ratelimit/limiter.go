@@ -33,6 +33,7 @@ type Limiter struct {
 	blocks  blocks
 	lots    lots
 	refunds refunds
+	overdue overdue
 
 	outage *guard.Outage
 	counts guard.Counts

@@ -164,7 +164,11 @@ func (m *meter) end(how outcome) {
 		m.timer.Stop()
 	}
 	for i := range m.accounts {
-		switch a := &m.accounts[i]; {
+		a := &m.accounts[i]
+		if a.unwatch != nil {
+			a.unwatch()
+		}
+		switch {
 		case a.plan.timed && how == turnedAway:
 			m.limiter.payUpTo(a, 0)
 		case a.plan.timed:

@@ -31,7 +31,7 @@ func work(text string) ratelimit.Rule {
 	return ratelimit.Rule{Name: "work", Key: everyone, Limit: limit(text)}
 }
 
-func replica(shared store.Buckets, rules ...ratelimit.Rule) *ratelimit.Limiter {
+func sharing(shared store.Buckets, rules ...ratelimit.Rule) *ratelimit.Limiter {
 	return Must(ratelimit.New(ratelimit.Config{Name: "api", Store: shared, Rules: rules}))
 }
 
@@ -45,13 +45,13 @@ var reporting = http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 	ratelimit.Report(r.Context(), "rows", amount)
 })
 
-// distant is a store whose calls take time, which is a millisecond if delay is nil.
-type distant struct {
+// lagging is a store whose calls take time, which is a millisecond if delay is nil.
+type lagging struct {
 	store.Buckets
 	delay func() time.Duration
 }
 
-func (d *distant) Charge(ctx context.Context, charges []store.Charge, results []store.Result) (bool, error) {
+func (d *lagging) Charge(ctx context.Context, charges []store.Charge, results []store.Result) (bool, error) {
 	if d.delay == nil {
 		time.Sleep(time.Millisecond)
 	} else {
@@ -67,7 +67,7 @@ func TestReportsAddUpUnderTheirOwnRules(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			tokens := ratelimit.Rule{Name: "tokens", Key: everyone, Meter: "tokens", Limit: limit("1000/day"), HotKeys: true}
-			l := replica(open(t), rows("1000/day"), tokens)
+			l := sharing(open(t), rows("1000/day"), tokens)
 			var ctx context.Context
 			h := l.Handler(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 				ctx = r.Context()
@@ -184,12 +184,12 @@ func TestShadowChargesOnlyWhatItWouldAdmit(t *testing.T) {
 
 func TestSettlingHoldsUpTheNextRequestAndFlushButNotTheResponse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		shared := &distant{Buckets: memory()}
-		l, began := replica(shared, rows("100/day")), time.Now()
+		shared := &lagging{Buckets: memory()}
+		l, began := sharing(shared, rows("100/day")), time.Now()
 		expect(t, l.Handler(reporting), "200", "GET /", "X-Rows", "60")
 		Equal(t, "time to respond", time.Since(began), time.Millisecond)
 		Equal(t, "Flush", l.Flush(t.Context()), nil)
-		Equal(t, "left", left(replica(shared, rows("100/day")), "rows"), 40)
+		Equal(t, "left", left(sharing(shared, rows("100/day")), "rows"), 40)
 		expect(t, l.Handler(reporting), "200 429", "GET /", "X-Rows", "60")
 	})
 }
@@ -257,13 +257,13 @@ func TestParallelRequestsKeepToTheBound(t *testing.T) {
 				covered int
 				began   = time.Now()
 			)
-			shared := &distant{memory(), func() time.Duration {
+			shared := &lagging{memory(), func() time.Duration {
 				mu.Lock()
 				defer mu.Unlock()
 				return time.Duration(delays.Int64N(int64(slowestCall)))
 			}}
 			rule := [...]ratelimit.Rule{rows("60000/min"), work("60s/min")}[seed%2]
-			replicas := []*ratelimit.Limiter{replica(shared, rule), replica(shared, rule), replica(shared, rule), replica(shared, rule)}
+			replicas := []*ratelimit.Limiter{sharing(shared, rule), sharing(shared, rule), sharing(shared, rule), sharing(shared, rule)}
 			var all sync.WaitGroup
 			var first, later atomic.Int64
 			for i := range 1500 {
@@ -335,4 +335,19 @@ func TestMisuseOfChargingAfterwardsIsAnError(t *testing.T) {
 	ErrorNames(t, l.SetLimit("rows", limit("1s/s")), "Meter")
 	ErrorNames(t, l.Allow(t.Context(), ratelimit.Claim{Key: "k"}), "Limiter.Do")
 	Equal(t, "reason", ReasonOf(l.Allow(t.Context(), ratelimit.Claim{Key: "k", Cost: 11})), scupper.ReasonCostTooHigh)
+}
+
+func TestLongRequestsThatReportLastDoNotPileUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := limiter(rows("1000/min"))
+		h := l.Handler(Sleeping(time.Hour))
+		Parallel(3000, func(i int) {
+			time.Sleep(time.Duration(i) * time.Second)
+			Serve(h, Request("GET /"))
+		})
+		if n := l.Stats().Admitted; n < 20 || n > 60 {
+			t.Errorf("%d ran at once, want 20 to 60", n)
+		}
+		expect(t, l.Handler(OK), "200", "GET /")
+	})
 }

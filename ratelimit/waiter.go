@@ -1,8 +1,8 @@
 package ratelimit
 
 import (
-	"math/rand/v2"
 	"context"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"time"
@@ -10,8 +10,8 @@ import (
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/memo"
-	"github.com/scupper-go/scupper/store"
 	"github.com/scupper-go/scupper/internal/stopwatch"
+	"github.com/scupper-go/scupper/store"
 )
 
 // waiter is an outgoing call on its way to being sent.

@@ -3,6 +3,7 @@ package stack_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	. "github.com/scupper-go/scupper/internal/testkit"
 	"github.com/scupper-go/scupper/stack"
@@ -42,4 +43,12 @@ func TestHotKeysInThePolicy(t *testing.T) {
 	})
 	_, err := policy.Parse("p.yaml", []byte("routes: {/a: {hot_keys: true}}"))
 	ErrorNames(t, err, "hot_keys")
+}
+
+func TestALimitOfTimeInThePolicy(t *testing.T) {
+	s := Must(stack.New(stack.Config{Policy: Must(policy.Parse("p.yaml", []byte("{clients: direct, limit: 20 ms of work a day}")))}))
+	defer s.Close()
+	h := Must(s.Wrap(Sleeping(30 * time.Millisecond)))
+	Equal(t, "the first status", Serve(h, Request("GET /")).Code, 200)
+	Equal(t, "the second status", Serve(h, Request("GET /")).Code, 429)
 }
