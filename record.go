@@ -29,6 +29,9 @@ func RecordOf(w http.ResponseWriter) *Record { return (*Record)(record.Of(w)) }
 
 // Status returns the response's final status, or 0 if none has been written. A
 // handler that returns without writing one has answered 200.
+//
+// A gRPC or Connect call that a guard has followed has the status that stands for its
+// code, such as 500 for Internal, although 200 was sent.
 func (rec *Record) Status() int { return (*record.Record)(rec).Status() }
 
 // Rejection returns the refusal that ended the request, or nil.
@@ -47,7 +50,7 @@ func (rec *Record) SetRejection(rej *Rejection) { rec.shared().Rejection = rej }
 func (rec *Record) Route() string { return rec.shared().Route }
 
 // Stream reports whether the response is long-lived: it was flushed, hijacked
-// or marked with [Record.MarkStream].
+// or marked with [Record.MarkStream]. A unary gRPC call is none, although it flushes.
 func (rec *Record) Stream() bool { return rec.shared().Stream() }
 
 // MarkStream notes that the response is long-lived, so that its duration says

@@ -46,6 +46,7 @@ const (
 	headers         // a success so far, with a body to come
 	failure
 	timeout // a failure, if the caller allowed as long as a call usually needs
+	expired // a timeout that the dependency reports, which is judged as one even after the headers
 	refusal // by a guard further in
 	nothing
 )
@@ -98,6 +99,9 @@ func (call *call) report(v verdict) {
 		if !call.awaited {
 			c.count(call, success, now)
 		}
+	case v == expired:
+		c.cutBodies = c.cutBodies || stage == sending
+		c.count(call, timeout, now)
 	case stage == sending && (v == failure || v == timeout):
 		c.cutBodies = true
 		c.count(call, failure, now)

@@ -42,6 +42,7 @@ func (b *Breaker) Handler(next http.Handler) http.Handler {
 			defer guard.HandBack(r, inner)
 			r = inner
 		}
+		rec.Facts().Expect(w, r)
 		e.record = (*scupper.Record)(rec)
 		b.serve(e, next, tracked, r)
 		loan.Return()
@@ -71,6 +72,7 @@ type exchange struct {
 	request *http.Request
 	record  *scupper.Record
 	outer   record.Watcher
+	began   int // the status with which the response began
 
 	judged, returned, timedBody bool
 	sending                     bool // the response began well, and its end is still to be reported
@@ -97,8 +99,10 @@ func (e *exchange) judge(err error) {
 	case guard.Facts(e.record).Rejection != nil:
 		e.call.report(refusal)
 	case status != 0 && err == nil && !e.returned:
-		e.sending = e.call.begin(ctx, status)
-	case status != 0 || err != nil:
+		e.sending, e.began = e.call.beginWith(e.request, status), status
+	case err == nil && status != 0:
+		e.call.endWith(e.request, status, false)
+	case err != nil:
 		e.call.end(ctx, status, err)
 	case e.record.Stream():
 		e.call.report(nothing)
@@ -112,7 +116,9 @@ func (e *exchange) judge(err error) {
 func (e *exchange) end() {
 	guard.Facts(e.record).Watch(e.outer)
 	switch {
-	case e.sending && e.returned:
+	case e.sending && e.returned && e.record.Status() != e.began && guard.Facts(e.record).Rejection == nil:
+		e.call.endWith(e.request, e.record.Status(), e.record.Stream())
+	case e.sending && e.returned && e.record.Status() == e.began:
 		e.call.complete()
 	case e.sending && guard.Facts(e.record).Rejection != nil: // a guard further in broke it off
 		e.call.report(refusal)

@@ -6,6 +6,7 @@ import (
 	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/header"
+	"github.com/scupper-go/scupper/internal/rpc"
 	"github.com/scupper-go/scupper/internal/stripe"
 )
 
@@ -60,9 +61,9 @@ func (b *Breaker) roundTrip(next http.RoundTripper, r *http.Request, key string,
 	case err != nil:
 		call.end(ctx, 0, err)
 	case !hasBody(response):
-		call.end(ctx, response.StatusCode, nil)
-	case call.begin(ctx, response.StatusCode):
-		judgeBody(ctx, response, call, upload)
+		call.endWith(r, rpc.StatusOf(r, response), false)
+	case call.beginWith(r, rpc.StatusOf(r, response)):
+		judgeBody(r, response, call, upload)
 	}
 	returned = true
 	return response, err

@@ -46,6 +46,7 @@ func (l *Ladder) exchangeOf(w http.ResponseWriter) *exchange {
 // wrap returns the writer to give to the handler.
 func (x *exchange) wrap() (w http.ResponseWriter) {
 	w, x.facts = x.layer.Wrap(x.writer, x)
+	x.facts.Expect(w, x.request)
 	if record.Of(x.writer) == nil { // the facts are the layer's own
 		x.facts.Stripe = x.stripe
 	}

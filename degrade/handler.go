@@ -107,8 +107,14 @@ func (l *Ladder) withhold(outer *exchange, r *http.Request, why tagKind) {
 // readOnlyRetry is the Retry-After of a refused write, unless the level ends sooner.
 const readOnlyRetry = 30 * time.Second
 
+// probeBurst is how many health checks from one sort of sender may pass at once while writes are refused.
+const probeBurst = 100
+
 func (l *Ladder) refusesWrite(w http.ResponseWriter, r *http.Request) bool {
 	if !isWrite(r.Method) || scupper.PriorityFrom(r.Context()) >= scupper.PriorityCritical || l.config.Critical != nil && l.config.Critical(r) {
+		return false
+	}
+	if guard.HealthPath(r) && l.probes.Allow(r, probeBurst) { // gRPC's health checks are POSTs
 		return false
 	}
 	rej := scupper.Rejection{Guard: l.base.Name, Reason: scupper.ReasonReadOnly, Status: http.StatusServiceUnavailable, RetryAfter: readOnlyRetry}

@@ -16,6 +16,7 @@ import (
 // Ladder holds a service's level and its last good responses. It is safe for
 // concurrent use, owns no goroutine and needs no closing.
 type Ladder struct {
+	probes guard.Probes
 	base   *guard.Base
 	config Config
 	start  time.Duration // on the shared clock

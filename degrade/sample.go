@@ -40,7 +40,7 @@ func (x *exchange) sample(began, ended time.Duration) (s sample, ok bool) {
 	}
 	s = sample{
 		latency:   ended - began,
-		failed:    x.status >= http.StatusInternalServerError || x.hidden == byError || !x.returned,
+		failed:    max(x.status, x.layer.Status()) >= http.StatusInternalServerError || x.hidden == byError || !x.returned,
 		cancelled: x.request.Context().Err() == context.Canceled,
 	}
 	if x.facts.Rejection != nil && !x.facts.Late {

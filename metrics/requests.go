@@ -18,6 +18,7 @@ const unknownRoute = "unknown"
 
 type requestMetrics struct {
 	bounds   []float64
+	methods  rpcMethods
 	inFlight series.Table[string, *stripe.Counter]
 	finished series.Table[requestKey, *finished]
 }
@@ -95,6 +96,7 @@ func (m *Metrics) Handler(next http.Handler) http.Handler {
 
 func (m *Metrics) serve(known memo.View, next http.Handler, w http.ResponseWriter, rec *record.Record, r *http.Request) {
 	began, facts := known.Arrived(), rec.Facts()
+	facts.Expect(w, r)
 	if m.route != nil {
 		facts.Route = known.Get(m.route, r)
 	}
@@ -103,7 +105,7 @@ func (m *Metrics) serve(known memo.View, next http.Handler, w http.ResponseWrite
 	status := http.StatusInternalServerError
 	defer func() {
 		inFlight.Add(-1)
-		key := requestKey{routeOf(facts, r), int16(status), methodIndex(r.Method), facts.Rejection != nil}
+		key := requestKey{m.methods.routeOf(routeOf(facts, r), status, rec, r), int16(status), methodIndex(r.Method), facts.Rejection != nil}
 		cell := m.finished.Get(key).at(facts.Stripe, m.bounds)
 		if key.refused || facts.Stream() {
 			cell.untimed.Add(1)

@@ -11,6 +11,7 @@ import (
 	"github.com/scupper-go/scupper/internal/client"
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/header"
+	"github.com/scupper-go/scupper/internal/rpc"
 )
 
 // Transport retries the calls that go through next, or through
@@ -54,7 +55,7 @@ type outcome struct {
 func (r *Retrier) worthRetrying(request *http.Request, o outcome) bool {
 	status := 0
 	if o.err == nil {
-		status = o.response.StatusCode
+		status = rpc.StatusOf(request, o.response)
 	} else if guard.Refused(o.err) {
 		return false
 	}
@@ -70,7 +71,10 @@ func (r *Retrier) retry(next http.RoundTripper, request *http.Request, account *
 	for made, latest := 1, best; ; made++ {
 		var asked time.Duration
 		if latest.err == nil {
-			asked, _ = header.RetryAfter(latest.response.Header, time.Now())
+			var mayRetry bool
+			if asked, mayRetry = askedWait(latest.response.Header); !mayRetry {
+				return best
+			}
 		}
 		wait, again := r.decide(ctx, account, guard.Caller(request), made, most, asked)
 		if !again {
@@ -101,6 +105,16 @@ func (r *Retrier) retry(next http.RoundTripper, request *http.Request, account *
 			return best
 		}
 	}
+}
+
+// askedWait returns how long a server asks a client to wait, and whether it allows a retry. gRPC's
+// pushback is finer than Retry-After, and so comes first.
+func askedWait(h http.Header) (wait time.Duration, mayRetry bool) {
+	wait, mayRetry = rpc.PushbackIn(h)
+	if wait == 0 {
+		wait, _ = header.RetryAfter(h, time.Now())
+	}
+	return wait, mayRetry
 }
 
 // repeat returns a copy of a request with a fresh body, marked as a retry.

@@ -14,6 +14,7 @@ import (
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/internal/record"
+	"github.com/scupper-go/scupper/internal/rpc"
 	"github.com/scupper-go/scupper/internal/stripe"
 	"github.com/scupper-go/scupper/keyfunc"
 )
@@ -42,7 +43,7 @@ type DeadlinesConfig struct {
 	// required with Routes.
 	Route keyfunc.Func
 
-	// Incoming lets a caller shorten the budget, with Envoy's or gRPC's timeout
+	// Incoming lets a caller shorten the budget, with Envoy's, gRPC's or Connect's timeout
 	// header or through [Deadlines.Transport]. Envoy's expected timeout ends the
 	// context only if the response has not started, so it is not the context's Deadline.
 	Incoming bool
@@ -117,6 +118,9 @@ func (d *Deadlines) Handler(next http.Handler) http.Handler {
 		budget, toRespond, shadow := given.Timeout, NoDeadline, given.Shadow || d.base.Shadow()
 		if d.config.Incoming {
 			budget, toRespond = shortenByHeaders(budget, r.Header), timeoutIn(r.Header, envoyExpected)
+			if rpc.ProtocolOf(r) != rpc.None {
+				budget = shorter(budget, timeoutIn(r.Header, connectTimeout))
+			}
 		}
 		arrived := known.Arrived()
 		switch {
@@ -139,6 +143,7 @@ type allowance struct {
 
 func (d *Deadlines) serve(known memo.View, a allowance, next http.Handler, w http.ResponseWriter, r *http.Request) {
 	ctx, rec := r.Context(), scupper.RecordOf(w)
+	guard.Facts(rec).Expect(w, r)
 	if a.budget != NoDeadline {
 		limited := &budgeted{Context: ctx, ends: a.from + min(a.budget, maxUptime)}
 		defer limited.cancel()
@@ -161,7 +166,7 @@ func (d *Deadlines) serve(known memo.View, a allowance, next http.Handler, w htt
 		return
 	}
 	guard.Facts(rec).Late = true
-	if rec.Status() == 0 && !a.shadow {
+	if (rec.Status() == 0 || record.Of(w).LacksTrailers()) && !a.shadow {
 		scupper.WriteError(w, r, context.DeadlineExceeded)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/internal/record"
+	"github.com/scupper-go/scupper/internal/rpc"
 	"github.com/scupper-go/scupper/internal/stripe"
 )
 
@@ -127,7 +128,7 @@ func (d *Drainer) serve(next http.Handler, w http.ResponseWriter, rec *record.Re
 	if d.unready.Load() && d.ending.Err() != nil && !d.config.Health(r) && !d.base.Skips(r) && d.refuse(w, r) {
 		return
 	}
-	if d.config.Stream != nil && d.config.Stream(r) {
+	if d.config.Stream != nil && d.config.Stream(r) || r.URL.Path == rpc.HealthWatch {
 		d.serveStream(next, w, r)
 		return
 	}

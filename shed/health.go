@@ -10,7 +10,7 @@ import (
 
 // IsHealthProbe reports whether r is a GET or HEAD of a usual health path: /health,
 // /healthz, /healthcheck, /live, /livez, /ready, /readyz or /startupz, or /health/live
-// or /health/ready. It suits Options.Skip too. A guard exempts only as many of these as
+// or /health/ready, or a call of gRPC's health service. It suits Options.Skip too. A guard exempts only as many of these as
 // real probes send, and treats the rest like any other request.
 func IsHealthProbe(r *http.Request) bool { return guard.HealthPath(r) }
 
@@ -39,8 +39,14 @@ func (s *Shedder) serveProbe(next http.Handler, w http.ResponseWriter, r *http.R
 	if !s.probes.Allow(r, probeBurst) {
 		return false
 	}
+	inner := r
+	if r.Method == http.MethodPost && r.Body != nil { // a catch-all route must not get an upload this way
+		inner = r.WithContext(r.Context())
+		inner.Body = http.MaxBytesReader(w, r.Body, guard.MaxProbeBody)
+		defer guard.HandBack(r, inner)
+	}
 	began := time.Now()
-	next.ServeHTTP(w, r)
+	next.ServeHTTP(w, inner)
 	if time.Since(began) < freeProbe {
 		s.probes.Refund(r)
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/scupper-go/scupper/internal/rpc"
 )
 
 const (
@@ -73,10 +75,14 @@ func coversManyPaths(route string) bool {
 	return false
 }
 
-// appendShape appends r's method and the first segments of its path, with a star for each ID.
+// appendShape appends r's method and the first segments of its path, with a star for each ID. The name
+// of a gRPC method has no ID, however long it is.
 func appendShape(shape []byte, r *http.Request) []byte {
 	shape = append(append(shape, r.Method[:min(len(r.Method), 8)]...), ' ')
 	path := r.URL.Path
+	if rpc.IsMethod(path) {
+		return append(shape, path...)
+	}
 	for i, start, segments, digits := 0, 0, 0, false; i <= len(path) && segments <= routeSegments; i++ {
 		if i < len(path) && path[i] != '/' {
 			digits = digits || path[i]-'0' <= 9

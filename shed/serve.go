@@ -14,10 +14,8 @@ import (
 	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/internal/overload"
 	"github.com/scupper-go/scupper/internal/record"
+	"github.com/scupper-go/scupper/internal/rpc"
 )
-
-// streamAge is how long a response must stay open after it was first flushed, to be a stream.
-const streamAge = time.Second
 
 // exchange is the part of an admission that follows an HTTP request through its handler.
 type exchange struct {
@@ -26,6 +24,8 @@ type exchange struct {
 	outerWatcher    record.Watcher
 	outerSupervisor record.Supervisor
 	streamTimer     *time.Timer
+
+	clientStream atomic.Bool // the body of a call has had several messages
 
 	state  atomic.Int32
 	stop   atomic.Pointer[context.CancelFunc]
@@ -55,6 +55,7 @@ func (a *admission) serve(ctx context.Context, known memo.View, key string, next
 	}
 	a.writer, a.record = w, rec
 	facts := rec.Facts()
+	facts.Expect(w, r)
 	a.outerWatcher, a.outerSupervisor = facts.Watch(a), rec.Supervise(a)
 
 	outcome := overload.Failed // if next panics
@@ -96,6 +97,9 @@ func (a *admission) call(ctx context.Context, next http.Handler, r *http.Request
 	inner := r.WithContext(or(ctx, a.ctx))
 	if uploads { // r's own body must stay: net/http looks at its type to honour Expect: 100-continue
 		inner.Body, a.shared = upload{r.Body, a}, true
+		if a.record.Facts().MayBeCall() {
+			inner.Body = &messages{ReadCloser: inner.Body, several: &a.clientStream}
+		}
 	}
 	defer guard.HandBack(r, inner)
 	defer a.forgiveAbort()
@@ -173,12 +177,15 @@ func (a *admission) Resume() {
 
 // Progressed implements [record.Watcher].
 func (a *admission) Progressed() {
+	if a.clientStream.Load() {
+		a.record.NoteClientStream()
+	}
 	switch facts := a.record.Facts(); {
-	case !facts.Stream():
+	case !facts.Flushed():
 	case facts.Marked() || isEventStream(a.writer.Header()):
 		a.becomeStream()
 	case a.streamTimer == nil:
-		a.streamTimer, a.shared = time.AfterFunc(streamAge, a.becomeStream), true
+		a.streamTimer, a.shared = time.AfterFunc(record.StreamAge, a.becomeStream), true
 		if s := a.shedder; a.Tracked() {
 			s.core.Flushed(&a.Ticket, s.lock())
 			s.unlock()
@@ -211,4 +218,20 @@ func (u upload) Read(p []byte) (int, error) {
 	a.Ticket.Pause(a.shedder.now())
 	defer func() { a.Ticket.Resume(a.shedder.now()) }()
 	return u.ReadCloser.Read(p)
+}
+
+// messages is the body of a call. It tells a client's stream from a unary request.
+type messages struct {
+	io.ReadCloser
+	frames  rpc.Frames
+	several *atomic.Bool
+}
+
+func (m *messages) Read(p []byte) (int, error) {
+	n, err := m.ReadCloser.Read(p)
+	m.frames.Scan(p[:n])
+	if m.frames.Messages > 1 {
+		m.several.Store(true)
+	}
+	return n, err
 }

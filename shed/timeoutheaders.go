@@ -9,9 +9,10 @@ import (
 )
 
 const (
-	envoyExpected = "X-Envoy-Expected-Rq-Timeout-Ms" // from Envoy to a service
-	envoyUpstream = "X-Envoy-Upstream-Rq-Timeout-Ms" // from a caller to Envoy
-	grpcTimeout   = "Grpc-Timeout"
+	envoyExpected  = "X-Envoy-Expected-Rq-Timeout-Ms" // from Envoy to a service
+	envoyUpstream  = "X-Envoy-Upstream-Rq-Timeout-Ms" // from a caller to Envoy
+	grpcTimeout    = "Grpc-Timeout"
+	connectTimeout = "Connect-Timeout-Ms"
 
 	// longestBudget is as good as none. In milliseconds it fits gRPC's 8 digits.
 	longestBudget = 24 * time.Hour

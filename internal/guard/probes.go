@@ -6,13 +6,21 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/scupper-go/scupper/internal/rpc"
 )
 
-var healthPaths = [...]string{"/health", "/healthz", "/healthcheck", "/live", "/livez", "/ready", "/readyz", "/startupz", "/health/live", "/health/ready"}
+var healthPaths = [...]string{
+	"/health", "/healthz", "/healthcheck", "/live", "/livez", "/ready", "/readyz", "/startupz", "/health/live", "/health/ready",
+	rpc.HealthCheck, rpc.HealthList, rpc.HealthWatch,
+}
 
-// HealthPath reports whether r is a GET or HEAD of a usual health path.
+// HealthPath reports whether r is a GET or HEAD of a usual health path, or a call of gRPC's health service.
 func HealthPath(r *http.Request) bool {
 	path := r.URL.Path
+	if rpc.IsHealthMethod(path) {
+		return rpc.ProtocolOf(r) != rpc.None
+	}
 	return len(path) > 1 && (path[1] == 'h' || path[1] == 'l' || path[1] == 'r' || path[1] == 's') && slices.Contains(healthPaths[:], path) &&
 		(r.Method == http.MethodGet || r.Method == http.MethodHead)
 }
@@ -23,6 +31,9 @@ const (
 
 	// A query is rare in a probe, and is how a catch-all route is made to do much work.
 	queryInterval, queryBurst = time.Second, 3
+
+	// MaxProbeBody is more than any service's name in a gRPC health check needs.
+	MaxProbeBody = 1 << 10
 
 	// privateSenders is how many groups the private addresses are spread over.
 	privateSenders = 16
@@ -44,7 +55,9 @@ type prober struct {
 }
 
 func proberOf(r *http.Request) prober {
-	p := prober{path: slices.Index(healthPaths[:], r.URL.Path), query: r.URL.RawQuery != "" || r.ContentLength != 0}
+	// A gRPC health check always has a body, which names the service.
+	hasBody := r.ContentLength != 0 && (r.Method != http.MethodPost || r.ContentLength > MaxProbeBody)
+	p := prober{path: slices.Index(healthPaths[:], r.URL.Path), query: r.URL.RawQuery != "" || hasBody}
 	from, _ := netip.ParseAddrPort(r.RemoteAddr)
 	switch addr := from.Addr().Unmap(); {
 	case r.Header["X-Forwarded-For"] != nil || r.Header["Forwarded"] != nil || r.Header["X-Real-Ip"] != nil:

@@ -47,7 +47,7 @@ func (l *Layer) Wrap(w http.ResponseWriter, interceptor Interceptor) (http.Respo
 }
 
 // Status returns the final status that the handler wrote, or 0.
-func (l *Layer) Status() int { return l.writer.record.status }
+func (l *Layer) Status() int { return l.writer.record.Status() }
 
 // InterceptorOf returns the interceptor nearest to w, following Unwrap methods, or nil.
 func InterceptorOf(w http.ResponseWriter) Interceptor {

@@ -43,7 +43,7 @@ func (l *Loan) Return() {
 // recycle leaves alone the wrappers of streams and failures. Those are the requests whose handlers, against
 // net/http's rules, are sometimes still writing, and what they write must not reach another client.
 func (l *Loan) recycle() {
-	if l.facts.Stream() || l.facts.Late || l.writer.record.status >= http.StatusInternalServerError && l.facts.Rejection == nil {
+	if l.facts.Stream() || l.facts.Late || l.writer.record.Status() >= http.StatusInternalServerError && l.facts.Rejection == nil {
 		return
 	}
 	kept := l.facts.Stripe

@@ -17,6 +17,7 @@ type Record struct {
 	facts      *Facts
 	supervisor Supervisor
 	hook       HeaderHook
+	reply      *reply // nil unless the response is a call's
 }
 
 // Facts hold for the whole request. The status does not: a middleware between
@@ -32,8 +33,10 @@ type Facts struct {
 	Decisions []Decision // its refusals, shadow refusals and waits, in order
 
 	stream, flushed bool
+	expected        bool          // the request has been looked at for a call
 	source          client.Source // of client
 	client          string
+	call            *call // nil unless the request claims to be one
 	watcher         Watcher
 	refusal         Refusal
 	firstDecisions  [2]Decision
@@ -82,10 +85,14 @@ func nearest(w http.ResponseWriter) *writer {
 	}
 }
 
-// Status returns the final status, or 0 if none has been written.
+// Status returns the final status, or 0 if none has been written. For a call that has said how it
+// ended, it is the status that stands for the call's code.
 func (rec *Record) Status() int {
 	if rec == nil {
 		return 0
+	}
+	if rec.facts != nil && rec.facts.call != nil {
+		return rec.callStatus()
 	}
 	return rec.status
 }
@@ -143,7 +150,7 @@ func (rec *Record) SetClient(key string, source client.Source) bool {
 }
 
 // Stream reports whether the response is long-lived, or has been flushed and so may be.
-func (f *Facts) Stream() bool { return f.stream || f.flushed }
+func (f *Facts) Stream() bool { return f.stream || f.flushed || f.call != nil && f.call.lingers() }
 
 // Marked reports whether the response is known to be long-lived.
 func (f *Facts) Marked() bool { return f.stream }

@@ -45,6 +45,9 @@ func (w *writer) Write(p []byte) (n int, err error) {
 	if w.treatment == Hold {
 		return len(p), nil
 	}
+	if w.record.reply != nil {
+		w.scan(p)
+	}
 	if w.followed() {
 		return w.sendPieces(p)
 	}
@@ -57,7 +60,7 @@ func (w *writer) WriteString(s string) (n int, err error) {
 	if !w.beginBody() {
 		return 0, errTakenBack
 	}
-	if w.treatment != Pass || w.followed() {
+	if w.needsBytes() {
 		return w.Write([]byte(s))
 	}
 	w.send(len(s), func() { n, err = io.WriteString(w.ResponseWriter, s) })
@@ -79,7 +82,7 @@ func (w *writer) ReadFrom(src io.Reader) (n int64, err error) {
 		}
 	}
 	var rest int64
-	if w.treatment != Pass || w.followed() {
+	if w.needsBytes() {
 		rest, err = io.Copy(struct{ io.Writer }{w}, src)
 		return n + rest, err
 	}
@@ -88,6 +91,11 @@ func (w *writer) ReadFrom(src io.Reader) (n int64, err error) {
 	}
 	w.send(buffered+1, func() { rest, err = io.Copy(w.ResponseWriter, src) })
 	return n + rest, err
+}
+
+// needsBytes reports whether the whole body must go through Write.
+func (w *writer) needsBytes() bool {
+	return w.treatment != Pass || w.followed() || w.record.reply != nil
 }
 
 // copyHead sends the start of src through Write, which settles the status, and
@@ -110,7 +118,7 @@ func (w *writer) FlushError() (err error) {
 	if w.layer != nil && !w.record.facts.Stream() {
 		w.layer.interceptor.Flushing()
 	}
-	w.record.facts.markFlushed()
+	w.noteFlush()
 	w.send(buffered+1, func() { err = http.NewResponseController(w.ResponseWriter).Flush() })
 	return err
 }
@@ -175,6 +183,9 @@ func (w *writer) beginBody() bool {
 func (w *writer) settle(status int) {
 	if w.record.status == 0 {
 		w.record.status = status
+		if w.record.facts.call != nil && status == http.StatusOK {
+			w.beginReply()
+		}
 		w.record.facts.notify()
 	}
 }

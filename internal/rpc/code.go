@@ -34,6 +34,7 @@ const (
 )
 
 // codes has each code's name in Connect, and the HTTP status that google.rpc.Code and Connect both give it.
+// Unimplemented is judged as 404 and not 501, because any client gets it by asking for an unknown method.
 var codes = [...]struct {
 	name   string
 	status int
@@ -50,7 +51,7 @@ var codes = [...]struct {
 	FailedPrecondition: {"failed_precondition", http.StatusBadRequest},
 	Aborted:            {"aborted", http.StatusConflict},
 	OutOfRange:         {"out_of_range", http.StatusBadRequest},
-	Unimplemented:      {"unimplemented", http.StatusNotImplemented},
+	Unimplemented:      {"unimplemented", http.StatusNotFound},
 	Internal:           {"internal", http.StatusInternalServerError},
 	Unavailable:        {"unavailable", http.StatusServiceUnavailable},
 	DataLoss:           {"data_loss", http.StatusInternalServerError},
