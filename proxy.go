@@ -43,7 +43,7 @@ func WriteProxyError(w http.ResponseWriter, r *http.Request, err error) {
 		WriteError(w, r, context.DeadlineExceeded)
 		return
 	}
-	writeProblem(w, r, text.status, problem(text), 0)
+	writeFailure(w, r, text)
 }
 
 // uploadStalled reports whether err is a timeout in reading from r's client, and not from the upstream.

@@ -87,6 +87,7 @@ func (h *handler) respond(d *decision, w http.ResponseWriter, r *http.Request) {
 // serveAndSettle charges by outcome and by cost. A request that panics stays charged.
 func (h *handler) serveAndSettle(d *decision, w http.ResponseWriter, r *http.Request) {
 	w, rec := scupper.Track(w)
+	guard.Facts(rec).Expect(w, r)
 	if ctx := h.introduce(d, w, r); d.metered() {
 		h.serveMetered(cmp.Or(ctx, r.Context()), d, w, r)
 	} else {

@@ -122,6 +122,7 @@ func (g *Logins) Handler(next http.Handler) http.Handler {
 		address := known.Get(cmp.Or(rule.address.key, guard.Peer), r)
 		account := g.addAttempt(d, rule, address, r)
 		w, rec := scupper.Track(w)
+		guard.Facts(rec).Expect(w, r)
 		h.respond(d, w, r)
 		if isKnownKey(account) && isKnownKey(address) && rule.loggedIn(rec, r) {
 			if err := g.places.remember(account, address); err != nil {

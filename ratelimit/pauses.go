@@ -41,11 +41,11 @@ type pause struct {
 }
 
 // note learns from a call's response.
-func (p *pauses) note(w *waiter, response *http.Response) {
+func (p *pauses) note(w *waiter, status int, h http.Header) {
 	var wait time.Duration
-	refused := response.StatusCode == http.StatusTooManyRequests || response.StatusCode == http.StatusServiceUnavailable
+	refused := status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable
 	if refused {
-		wait, _ = header.RetryAfter(response.Header, time.Now())
+		wait, _ = header.RetryAfter(h, time.Now())
 	}
 	if wait == 0 && !p.any.Load() {
 		return
@@ -59,7 +59,7 @@ func (p *pauses) note(w *waiter, response *http.Response) {
 		p.acquit(c.host)
 	case wait > 0:
 		p.put(c.caller, pause{until: until, count: quorum})
-		if response.StatusCode == http.StatusTooManyRequests {
+		if status == http.StatusTooManyRequests {
 			p.testify(c.token, c.witness, until)
 		} else {
 			p.testify(c.host, c.witness, until)

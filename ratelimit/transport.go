@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/rpc"
 )
 
 // Transport paces the calls that go through next, or through
@@ -51,8 +52,9 @@ func (l *Limiter) roundTrip(next http.RoundTripper, r *http.Request) (*http.Resp
 	}
 	response, err := next.RoundTrip(r)
 	if err == nil {
-		l.pauses.note(&w, response)
-		l.refundUnless(d, response.StatusCode)
+		status := rpc.StatusOf(r, response)
+		l.pauses.note(&w, status, response.Header)
+		l.refundUnless(d, status)
 	} else if guard.Refused(err) {
 		l.refundUnless(d, 0)
 	}

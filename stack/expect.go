@@ -62,6 +62,7 @@ func (e *expectation) watch(next http.Handler) http.Handler {
 			return
 		}
 		w, rec := record.Track(w)
+		rec.Facts().Expect(w, r)
 		next.ServeHTTP(w, r)
 		gaveUp, cached := rec.Status() == 0 && r.Context().Err() != nil, w.Header()["Age"] != nil
 		if rec.Status() < http.StatusMultipleChoices && !gaveUp && !cached {

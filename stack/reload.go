@@ -71,10 +71,13 @@ func (s *Stack) apply(p *policy.Policy, f *front) error {
 	if err != nil {
 		return err
 	}
-	u.router = s.config.Route
+	router, methods := s.config.Route, u.namedMethods()
 	if f != nil {
-		u.router = f.router
-		if err := s.checkProgram(u); err != nil {
+		router = f.router
+	}
+	u.router = withMethods(router, methods)
+	if f != nil {
+		if err := s.checkProgram(u, router == nil && len(u.routes) > len(methods)); err != nil {
 			return err
 		}
 	}
@@ -100,8 +103,8 @@ func (s *Stack) apply(p *policy.Policy, f *front) error {
 }
 
 // checkProgram returns an error if u asks for routes or users that the program does not have.
-func (s *Stack) checkProgram(u *setup) error {
-	if u.router == nil && len(u.routes) > 0 {
+func (s *Stack) checkProgram(u *setup, lacksRouter bool) error {
+	if lacksRouter {
 		return errors.New("the policy names routes, but the handler is not an *http.ServeMux; set Config.Route, as with keyfunc.Route(mux) or chiadapter.Route(router), or for a gateway Config.RoutesFromPolicy")
 	}
 	if err := u.policy.CheckRoutes(u.router); err != nil {

@@ -111,7 +111,7 @@ func (s *Stack) prepare(server *http.Server, l net.Listener) (secure bool, err e
 		return false, err
 	}
 	if server.ReadTimeout == 0 {
-		server.Handler = s.watchBodies(s.current.Load().router, server.Handler)
+		server.Handler = s.watchBodies(s.routeOf, server.Handler)
 	}
 	s.setDefaults(server)
 	return secure, nil

@@ -19,7 +19,11 @@ type Failure struct {
 // ErrorCode returns the code for a call that failed, and was not refused, with the given HTTP status.
 func ErrorCode(status int) Code {
 	switch status {
-	case header.StatusClientClosed:
+	case http.StatusBadRequest:
+		return InvalidArgument
+	case http.StatusRequestEntityTooLarge:
+		return ResourceExhausted
+	case header.StatusClientClosed, http.StatusRequestTimeout:
 		return Canceled
 	case http.StatusGatewayTimeout:
 		return DeadlineExceeded
