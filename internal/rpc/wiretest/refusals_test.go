@@ -122,3 +122,12 @@ func TestAHealthCheckCarriesNoUpload(t *testing.T) {
 		t.Errorf("the handler read %d bytes", n)
 	}
 }
+
+func TestADeadUpstreamIsUnavailable(t *testing.T) {
+	dead := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	proxy := dead.proxy()
+	proxy.ErrorHandler = scupper.WriteProxyError
+	if a := must(serve(t, proxy).call(method, grpc)); a.Header.Get("Grpc-Status") != "14" {
+		t.Errorf("got %d %v", a.StatusCode, a.Header)
+	}
+}

@@ -117,7 +117,7 @@ func serve(t *testing.T, handler http.Handler) site {
 	return site{server.URL, transport}
 }
 
-func (s site) proxy() http.Handler {
+func (s site) proxy() *httputil.ReverseProxy {
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(s.url)))
 	proxy.Transport = s.transport
 	return proxy
