@@ -152,9 +152,9 @@ func (s site) post(path, contentType string, body io.Reader, headers ...string) 
 func (a answer) refused() bool { return a.Header.Get("Grpc-Retry-Pushback-Ms") != "" }
 
 // refusals makes n calls, and counts those that a guard on either side refused.
-func (s site) refusals(n int, path, contentType string, headers ...string) (refused int) {
+func (s site) refusals(n int, path, contentType string) (refused int) {
 	for range n {
-		if a, err := s.call(path, contentType, headers...); err != nil || a.refused() {
+		if a, err := s.call(path, contentType); err != nil || a.refused() {
 			refused++
 		}
 	}
