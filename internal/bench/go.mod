@@ -68,6 +68,7 @@ require (
 	golang.org/x/oauth2 v0.37.0 // indirect
 	golang.org/x/sync v0.24.0 // indirect
 	golang.org/x/text v0.43.0 // indirect
+	google.golang.org/genproto/googleapis/rpc v0.0.0-20260904194346-d0f1323225a4 // indirect
 	modernc.org/libc v1.70.0 // indirect
 	modernc.org/mathutil v1.7.1 // indirect
 	modernc.org/memory v1.11.0 // indirect
@@ -100,6 +101,7 @@ require (
 	github.com/robfig/cron/v3 v3.0.1 // indirect
 	github.com/scupper-go/scupper/adapter/echoadapter v0.0.0
 	github.com/scupper-go/scupper/adapter/ginadapter v0.0.0
+	github.com/scupper-go/scupper/adapter/grpcadapter v0.0.0
 	github.com/shirou/gopsutil/v3 v3.23.2 // indirect
 	github.com/spaolacci/murmur3 v1.1.0 // indirect
 	github.com/spf13/cast v1.10.0 // indirect
@@ -113,6 +115,7 @@ require (
 	go.uber.org/automaxprocs v1.6.0 // indirect
 	golang.org/x/sys v0.50.0 // indirect
 	golang.org/x/time v0.16.0 // indirect
+	google.golang.org/grpc v1.84.0
 	google.golang.org/protobuf v1.36.12 // indirect
 )
 
@@ -121,3 +124,5 @@ replace github.com/scupper-go/scupper => ../..
 replace github.com/scupper-go/scupper/adapter/ginadapter => ../../adapter/ginadapter
 
 replace github.com/scupper-go/scupper/adapter/echoadapter => ../../adapter/echoadapter
+
+replace github.com/scupper-go/scupper/adapter/grpcadapter => ../../adapter/grpcadapter

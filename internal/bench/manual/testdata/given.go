@@ -19,11 +19,14 @@ import (
 	"github.com/labstack/echo/v5"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/adapter/chiadapter"
 	"github.com/scupper-go/scupper/adapter/echoadapter"
 	"github.com/scupper-go/scupper/adapter/ginadapter"
+	"github.com/scupper-go/scupper/adapter/grpcadapter"
 	"github.com/scupper-go/scupper/adapter/sqladapter"
 	"github.com/scupper-go/scupper/admin"
 	"github.com/scupper-go/scupper/breaker"
@@ -60,6 +63,10 @@ var (
 	echoReport   echo.HandlerFunc
 	upstream     *url.URL
 	export       func(context.Context, []byte) error
+
+	registerServices   func(grpc.ServiceRegistrar)
+	authenticateCall   grpc.UnaryServerInterceptor
+	authenticateStream grpc.StreamServerInterceptor
 
 	ip, user, tenant  keyfunc.Func
 	guards            *stack.Stack
