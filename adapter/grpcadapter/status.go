@@ -60,17 +60,14 @@ func statusOf(err error) int {
 
 // errorFor returns the error of a call that a middleware or a transport answered by itself.
 func errorFor(httpStatus int) error {
+	code := rpc.ErrorCode(httpStatus)
 	switch {
-	case httpStatus == http.StatusGatewayTimeout:
-		return status.Error(codes.DeadlineExceeded, "the call ran out of time")
-	case httpStatus == header.StatusClientClosed:
-		return status.Error(codes.Canceled, "the call was cancelled")
 	case httpStatus < http.StatusBadRequest:
 		return status.Error(codes.Internal, "a middleware answered the call, but with no message")
-	case httpStatus == http.StatusInternalServerError:
-		return status.Error(codes.Internal, "the call failed")
 	case httpStatus == http.StatusBadRequest:
-		return status.Error(codes.InvalidArgument, http.StatusText(httpStatus))
+		code = rpc.InvalidArgument
+	case httpStatus < header.StatusClientClosed:
+		code = rpc.RefusalCode(httpStatus)
 	}
-	return status.Error(codes.Code(rpc.RefusalCode(httpStatus)), http.StatusText(httpStatus))
+	return status.Error(codes.Code(code), http.StatusText(httpStatus))
 }
