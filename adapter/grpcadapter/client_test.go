@@ -75,7 +75,7 @@ func TestMethodDeclaredIdempotentIsRetried(t *testing.T) {
 		}
 		return stream.SendMsg(new(pb.Empty))
 	})), listen()
-	go server.Serve(l)
+	go func() { _ = server.Serve(l) }()
 	defer server.Stop()
 	retrier, attempts := retrying()
 	Equal(t, "error", dial(t, l.Addr().String(), retrier).conn.Invoke(t.Context(), "/shop.Catalog/Get", new(pb.Empty), new(pb.Empty)), nil)

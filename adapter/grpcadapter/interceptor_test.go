@@ -104,7 +104,7 @@ func TestUnknownMethodsShareOneRoute(t *testing.T) {
 		grpc.StreamInterceptor(grpcadapter.StreamServerInterceptor(limiting(ratelimit.Rule{Key: grpcadapter.Route}, 1).Handler)),
 		grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return status.Error(codes.Unimplemented, "no") }),
 	), listen()
-	go server.Serve(l)
+	go func() { _ = server.Serve(l) }()
 	defer server.Stop()
 	conn := dial(t, l.Addr().String()).conn
 	for method, want := range []codes.Code{codes.Unimplemented, codes.ResourceExhausted} {

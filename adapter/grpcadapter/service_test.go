@@ -81,7 +81,7 @@ func serve(t *testing.T, s service, guards ...middleware) string {
 		grpc.StreamInterceptor(grpcadapter.StreamServerInterceptor(guards...)),
 	), listen()
 	register(server, s)
-	go server.Serve(l)
+	go func() { _ = server.Serve(l) }()
 	t.Cleanup(server.Stop)
 	return l.Addr().String()
 }

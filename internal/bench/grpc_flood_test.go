@@ -52,7 +52,7 @@ func (s pooledService) query(ctx context.Context, takes time.Duration) error {
 func BenchmarkGRPCFlood(b *testing.B) {
 	bare, bareListener := grpc.NewServer(), Must(net.Listen("tcp", "127.0.0.1:0"))
 	pb.RegisterTestServiceServer(bare, pooledService{pool: make(chan struct{}, 10)})
-	go bare.Serve(bareListener)
+	go func() { _ = bare.Serve(bareListener) }()
 	defer bare.Stop()
 
 	clients := Must(policy.Parse("flood.yaml", []byte("clients: {header: X-Forwarded-For, trusted: [127.0.0.1/32]}")))

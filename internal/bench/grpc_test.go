@@ -89,7 +89,7 @@ func BenchmarkGRPCSocket(b *testing.B) {
 	grpcInputs(b, func(b *testing.B, intercept grpc.UnaryServerInterceptor, message *pb.SimpleRequest, md metadata.MD) {
 		server, l := grpc.NewServer(grpc.UnaryInterceptor(intercept)), Must(net.Listen("tcp", "127.0.0.1:0"))
 		pb.RegisterTestServiceServer(server, echoService{})
-		go server.Serve(l)
+		go func() { _ = server.Serve(l) }()
 		defer server.Stop()
 		client, ctx := dialGRPC(b, l), metadata.NewOutgoingContext(b.Context(), md)
 		Must(client.UnaryCall(ctx, message))
