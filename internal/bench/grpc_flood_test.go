@@ -17,7 +17,7 @@ import (
 
 	"github.com/scupper-go/scupper/adapter/grpcadapter"
 	. "github.com/scupper-go/scupper/internal/testkit"
-	"github.com/scupper-go/scupper/stack"
+	guards "github.com/scupper-go/scupper/stack"
 	"github.com/scupper-go/scupper/stack/policy"
 )
 
@@ -56,7 +56,7 @@ func BenchmarkGRPCFlood(b *testing.B) {
 	defer bare.Stop()
 
 	clients := Must(policy.Parse("flood.yaml", []byte("clients: {header: X-Forwarded-For, trusted: [127.0.0.1/32]}")))
-	guards := Must(stack.New(stack.Config{Policy: clients, DrainDelay: time.Millisecond, Logger: slog.New(slog.DiscardHandler)}))
+	guards := Must(guards.New(guards.Config{Policy: clients, DrainDelay: time.Millisecond, Logger: slog.New(slog.DiscardHandler)}))
 	defer guards.Close()
 	guarded, guardedListener := grpcadapter.NewServer(guards), Must(net.Listen("tcp", "127.0.0.1:0"))
 	pb.RegisterTestServiceServer(guarded, pooledService{pool: make(chan struct{}, 10)})
