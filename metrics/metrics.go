@@ -3,12 +3,13 @@ package metrics
 import (
 	"errors"
 	"fmt"
-	"slices"
+	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/admissions"
-	"github.com/scupper-go/scupper/internal/memo"
+	"github.com/scupper-go/scupper/internal/measure"
 	"github.com/scupper-go/scupper/keyfunc"
 )
 
@@ -25,43 +26,52 @@ type Config struct {
 	Buckets []float64
 }
 
-var (
-	defaultBuckets = []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10}
-	storeBuckets   = []float64{.0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25}
-)
-
 // Metrics is a [scupper.Observer] and a middleware. It is safe for concurrent use.
 type Metrics struct {
 	shortcut
-	route *memo.Func
-	eventMetrics
-	requestMetrics
+	meter *measure.Meter
 }
 
 type shortcut = admissions.Shortcut
+
+const prefix = "scupper_"
 
 // New registers the metrics with registry.
 func New(registry prometheus.Registerer, config Config) (*Metrics, error) {
 	if registry == nil {
 		return nil, errors.New("metrics: registry is nil")
 	}
-	if config.Buckets == nil {
-		config.Buckets = defaultBuckets
+	bounds, err := measure.Bounds(config.Buckets)
+	if err != nil {
+		return nil, fmt.Errorf("metrics: %w", err)
 	}
-	for i := 1; i < len(config.Buckets); i++ {
-		if !(config.Buckets[i] > config.Buckets[i-1]) {
-			return nil, fmt.Errorf("metrics: Config.Buckets[%d] is not above the one before", i)
-		}
+	stores := prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name: prefix + measure.StoreDuration.Name, Help: measure.StoreDuration.Help, Buckets: measure.StoreBounds,
+	}, measure.StoreDuration.Labels)
+	m := &Metrics{meter: measure.New(measure.Config{
+		Route: config.Route, Bounds: bounds,
+		StoreTimer: func(store string) func(float64) { return stores.WithLabelValues(store).Observe },
+	})}
+	m.shortcut = admissions.Counted(m, m.meter.AdmissionCounters)
+	all := family{stores, durations{describe(measure.RequestDuration), m.meter, bounds}}
+	for _, sum := range m.meter.Sums() {
+		all = append(all, sums{describe(sum.Metric), sum})
 	}
-	var all family
-	m := &Metrics{route: memo.NewFunc(config.Route)}
-	m.shortcut = admissions.Counted(m, m.admissionCounters)
-	m.eventMetrics.define(&all)
-	m.requestMetrics.define(&all, slices.Clone(config.Buckets))
 	if err := registry.Register(all); err != nil {
 		return nil, fmt.Errorf("metrics: %w", err)
 	}
 	return m, nil
+}
+
+// Observe implements [scupper.Observer].
+func (m *Metrics) Observe(e scupper.Event) { m.meter.Observe(e) }
+
+// Handler counts and times the requests that reach next, by route. A request
+// whose handler panics counts as 500.
+func (m *Metrics) Handler(next http.Handler) http.Handler { return m.meter.Handler(next) }
+
+func describe(metric measure.Metric) *prometheus.Desc {
+	return prometheus.NewDesc(prefix+metric.Name, metric.Help, metric.Labels, nil)
 }
 
 // family registers its collectors all or none.
@@ -77,24 +87,4 @@ func (f family) Collect(metrics chan<- prometheus.Metric) {
 	for _, c := range f {
 		c.Collect(metrics)
 	}
-}
-
-const namespace = "scupper"
-
-func (f *family) counter(name, help string, labels ...string) *prometheus.CounterVec {
-	vec := prometheus.NewCounterVec(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, labels)
-	*f = append(*f, vec)
-	return vec
-}
-
-func (f *family) gauge(name, help string, labels ...string) *prometheus.GaugeVec {
-	vec := prometheus.NewGaugeVec(prometheus.GaugeOpts{Namespace: namespace, Name: name, Help: help}, labels)
-	*f = append(*f, vec)
-	return vec
-}
-
-func (f *family) histogram(name, help string, buckets []float64, labels ...string) *prometheus.HistogramVec {
-	vec := prometheus.NewHistogramVec(prometheus.HistogramOpts{Namespace: namespace, Name: name, Help: help, Buckets: buckets}, labels)
-	*f = append(*f, vec)
-	return vec
 }

@@ -5,26 +5,23 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/scupper-go/scupper/internal/measure"
 	"github.com/scupper-go/scupper/queue"
 )
 
 // Queue returns a collector of a queue's gauges, which it reads from the backend at each
 // scrape. While the backend fails they are absent, so that no autoscaler sees a zero.
 func Queue(q *queue.Queue) prometheus.Collector {
-	gauge := func(name, help string) *prometheus.Desc {
-		return prometheus.NewDesc(namespace+"_queue_"+name, help, nil, prometheus.Labels{"queue": label(q.Name())})
+	g := &queueGauges{queue: q}
+	for _, gauge := range measure.QueueGauges {
+		g.gauges = append(g.gauges, prometheus.NewDesc(prefix+gauge.Name, gauge.Help, nil, prometheus.Labels{"queue": measure.Label(q.Name())}))
 	}
-	return &queueGauges{q, [...]*prometheus.Desc{
-		gauge("depth", "Jobs waiting or running."),
-		gauge("running", "Jobs running."),
-		gauge("dead_letters", "Jobs that have failed for good."),
-		gauge("oldest_age_seconds", "The longest that a waiting job has been ready to run."),
-	}}
+	return g
 }
 
 type queueGauges struct {
 	queue  *queue.Queue
-	gauges [4]*prometheus.Desc
+	gauges []*prometheus.Desc
 }
 
 func (g *queueGauges) Describe(descriptions chan<- *prometheus.Desc) {
@@ -34,11 +31,7 @@ func (g *queueGauges) Describe(descriptions chan<- *prometheus.Desc) {
 }
 
 func (g *queueGauges) Collect(metrics chan<- prometheus.Metric) {
-	counts, err := g.queue.Stats(context.Background())
-	if err != nil {
-		return
-	}
-	for i, value := range []float64{float64(counts.Depth), float64(counts.Running), float64(counts.Dead), counts.Oldest.Seconds()} {
+	for i, value := range measure.ReadQueue(context.Background(), g.queue) {
 		metrics <- prometheus.MustNewConstMetric(g.gauges[i], prometheus.GaugeValue, value)
 	}
 }

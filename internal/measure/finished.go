@@ -1,4 +1,4 @@
-package metrics
+package measure
 
 import (
 	"math"
@@ -37,16 +37,18 @@ func (c *cell) observe(seconds float64, bounds []float64) {
 	}
 }
 
-// totals is the sum of some cells.
-type totals struct {
-	byBucket             []uint64
-	seconds              float64
-	timed, untimed, good uint64
+// Totals is the sum of some cells.
+type Totals struct {
+	ByBucket []uint64
+	Seconds  float64
+	Timed    uint64
+
+	untimed, good uint64
 }
 
-func newTotals(bounds []float64) *totals { return &totals{byBucket: make([]uint64, len(bounds)+1)} }
+func newTotals(bounds []float64) *Totals { return &Totals{ByBucket: make([]uint64, len(bounds)+1)} }
 
-func (t *totals) add(f *finished) *totals {
+func (t *Totals) add(f *finished) *Totals {
 	for i := range f {
 		c := f[i].Load()
 		if c == nil {
@@ -54,11 +56,11 @@ func (t *totals) add(f *finished) *totals {
 		}
 		t.good += c.good.Load()
 		t.untimed += c.untimed.Load()
-		t.seconds += math.Float64frombits(c.seconds.Load())
+		t.Seconds += math.Float64frombits(c.seconds.Load())
 		for bucket := range c.byBucket {
 			n := c.byBucket[bucket].Load()
-			t.byBucket[bucket] += n
-			t.timed += n
+			t.ByBucket[bucket] += n
+			t.Timed += n
 		}
 	}
 	return t

@@ -1,11 +1,9 @@
-package metrics
+package measure
 
 import (
 	"cmp"
 	"net/http"
 	"strconv"
-
-	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/scupper-go/scupper/internal/memo"
 	"github.com/scupper-go/scupper/internal/record"
@@ -34,7 +32,7 @@ func (k requestKey) mayBeGood() bool { return !k.refused && k.status < http.Stat
 
 var methods = [...]string{
 	http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete, http.MethodPatch,
-	http.MethodHead, http.MethodOptions, http.MethodConnect, http.MethodTrace, other,
+	http.MethodHead, http.MethodOptions, http.MethodConnect, http.MethodTrace, Other,
 }
 
 func methodIndex(method string) (index uint8) {
@@ -44,48 +42,40 @@ func methodIndex(method string) (index uint8) {
 	return index
 }
 
-func (m *requestMetrics) define(f *family, bounds []float64) {
+func (m *requestMetrics) define(bounds []float64) {
 	m.bounds = bounds
 	m.inFlight.Make = func(string) *stripe.Counter { return new(stripe.Counter) }
-	m.inFlight.Overflow = func(string) string { return other }
+	m.inFlight.Overflow = func(string) string { return Other }
 	m.finished.Make = func(requestKey) *finished { return new(finished) }
 	m.finished.Overflow = func(k requestKey) requestKey {
-		k.route = other
+		k.route = Other
 		return k
 	}
-
-	byRoute := []string{"route"}
-	f.sums("http_requests_in_flight", "Requests being served.", prometheus.GaugeValue, byRoute, m.readInFlight)
-	f.sums("http_requests_total", "Requests finished; refused is true if a guard ended them.", prometheus.CounterValue,
-		[]string{"route", "method", "code", "refused"}, m.readFinished)
-	f.sums("http_goodput_total", "Requests answered in time, with neither a refusal nor a server error.", prometheus.CounterValue, byRoute, m.readGood)
-	*f = append(*f, durations{prometheus.NewDesc(namespace+"_http_request_duration_seconds", "Time taken by requests, other than refusals and streams.", byRoute, nil), m})
 }
 
-func (m *requestMetrics) readInFlight(add func(labels, float64)) {
+func (m *requestMetrics) readInFlight(add func(Labels, float64)) {
 	for route, counter := range m.inFlight.All() {
-		add(labels{label(route)}, float64(counter.Sum()))
+		add(Labels{Label(route)}, float64(counter.Sum()))
 	}
 }
 
-func (m *requestMetrics) readFinished(add func(labels, float64)) {
+func (m *requestMetrics) readFinished(add func(Labels, float64)) {
 	for k, f := range m.finished.All() {
 		t := newTotals(m.bounds).add(f)
-		add(labels{label(k.route), methods[k.method], strconv.Itoa(int(k.status)), strconv.FormatBool(k.refused)}, float64(t.timed+t.untimed))
+		add(Labels{Label(k.route), methods[k.method], strconv.Itoa(int(k.status)), strconv.FormatBool(k.refused)}, float64(t.Timed+t.untimed))
 	}
 }
 
-func (m *requestMetrics) readGood(add func(labels, float64)) {
+func (m *requestMetrics) readGood(add func(Labels, float64)) {
 	for k, f := range m.finished.All() {
 		if k.mayBeGood() {
-			add(labels{label(k.route)}, float64(newTotals(m.bounds).add(f).good))
+			add(Labels{Label(k.route)}, float64(newTotals(m.bounds).add(f).good))
 		}
 	}
 }
 
-// Handler counts and times the requests that reach next, by route. A request
-// whose handler panics counts as 500.
-func (m *Metrics) Handler(next http.Handler) http.Handler {
+// Handler counts and times the requests that reach next.
+func (m *Meter) Handler(next http.Handler) http.Handler {
 	stage := memo.Before(next)
 	return stage.Handler(func(w http.ResponseWriter, r *http.Request) {
 		w, rec, loan := record.Borrow(w)
@@ -94,7 +84,7 @@ func (m *Metrics) Handler(next http.Handler) http.Handler {
 	})
 }
 
-func (m *Metrics) serve(known memo.View, next http.Handler, w http.ResponseWriter, rec *record.Record, r *http.Request) {
+func (m *Meter) serve(known memo.View, next http.Handler, w http.ResponseWriter, rec *record.Record, r *http.Request) {
 	began, facts := known.Arrived(), rec.Facts()
 	facts.Expect(w, r)
 	if m.route != nil {
@@ -110,7 +100,11 @@ func (m *Metrics) serve(known memo.View, next http.Handler, w http.ResponseWrite
 		if key.refused || facts.Stream() {
 			cell.untimed.Add(1)
 		} else {
-			cell.observe((known.Ended() - began).Seconds(), m.bounds)
+			seconds := (known.Ended() - began).Seconds()
+			cell.observe(seconds, m.bounds)
+			if m.timeRequest != nil {
+				m.timeRequest(r.Context(), key.route, seconds)
+			}
 		}
 		if key.mayBeGood() && (facts.Stream() || !facts.Late && r.Context().Err() == nil) {
 			cell.good.Add(1)
@@ -128,4 +122,20 @@ func routeOf(facts *record.Facts, r *http.Request) string {
 		return unknownRoute
 	}
 	return r.Pattern
+}
+
+// Durations returns the times of the requests, by the label of their route.
+func (m *requestMetrics) Durations() map[string]*Totals {
+	byRoute := map[string]*Totals{}
+	for k, f := range m.finished.All() {
+		if k.refused {
+			continue
+		}
+		route := Label(k.route)
+		if byRoute[route] == nil {
+			byRoute[route] = newTotals(m.bounds)
+		}
+		byRoute[route].add(f)
+	}
+	return byRoute
 }
