@@ -40,7 +40,7 @@ func (s *Stack) link(u *setup, next http.Handler) {
 			e.loginHandler = handler(c)
 		}
 	}
-	u.probes = s.measured(s.drainer.Handler(s.shedder.Handler(next)))
+	u.probes = s.measured(s.drainer.Handler(u.priorities.Handler(s.shedder.Handler(next))))
 }
 
 func (s *Stack) measured(next http.Handler) http.Handler {
@@ -60,6 +60,7 @@ func (s *Stack) layers(u *setup, c chain) (layers []middleware) {
 	add(c.stream, s.markStream)
 	add(true, s.drainer.Handler)
 	add(c.priority != scupper.PriorityNormal, deriving(func(ctx context.Context) context.Context { return scupper.WithPriority(ctx, c.priority) }))
+	add(true, u.priorities.Handler)
 	add(c.timed, s.deadlines.Handler)
 	add(true, s.shedder.Handler)
 	add(u.limits, s.limiter.Handler)

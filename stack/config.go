@@ -11,6 +11,7 @@ import (
 	"github.com/scupper-go/scupper/degrade"
 	"github.com/scupper-go/scupper/internal/guard"
 	"github.com/scupper-go/scupper/keyfunc"
+	"github.com/scupper-go/scupper/shed"
 	"github.com/scupper-go/scupper/stack/policy"
 	"github.com/scupper-go/scupper/store"
 )
@@ -44,6 +45,10 @@ type Config struct {
 	// Options apply to every guard, except that outgoing calls ignore Skip and Reject.
 	// Health probes need no Skip.
 	Options scupper.Options
+
+	// PrioritySecret signs the priorities that travel between services, as
+	// [shed.PrioritiesConfig] describes. Empty means that they are not signed.
+	PrioritySecret string
 
 	// Metrics measures requests and decisions. It is usually a *metrics.Metrics.
 	Metrics Metrics
@@ -89,6 +94,9 @@ func (c *Config) check() error {
 		return fmt.Errorf("Config.Name has %d characters, must have at most %d", len(c.Name), maxNameLen)
 	case len(c.Signals) > 0 && c.MaxAuto == degrade.LevelNormal:
 		return errors.New("Config.Signals needs Config.MaxAuto, such as degrade.LevelStale")
+	}
+	if _, err := shed.NewPriorities(shed.PrioritiesConfig{Secret: c.PrioritySecret}); err != nil {
+		return fmt.Errorf("Config.PrioritySecret: %w", err)
 	}
 	if err := guard.CheckName(c.Name); err != nil && c.Name != "" {
 		return fmt.Errorf("Config.Name: %w", err)

@@ -10,6 +10,7 @@ import (
 	"github.com/scupper-go/scupper/internal/route"
 	"github.com/scupper-go/scupper/keyfunc"
 	"github.com/scupper-go/scupper/ratelimit"
+	"github.com/scupper-go/scupper/shed"
 	"github.com/scupper-go/scupper/stack/policy"
 )
 
@@ -20,6 +21,8 @@ type setup struct {
 	key      keyfunc.Func
 	router   keyfunc.Func  // nil if none is known
 	patterns route.Matcher // empty without Config.RoutesFromPolicy
+
+	priorities *shed.Priorities
 
 	service *endpoint              // for the routes that the policy does not list
 	routes  route.Index[*endpoint] // a nil value marks the login route
@@ -53,7 +56,11 @@ func (e *endpoint) limitsPath(path string) bool {
 func (s *Stack) newSetup(p *policy.Policy) (*setup, error) {
 	u := &setup{policy: p, resolved: p.Resolve(), routes: route.Index[*endpoint]{}}
 	var err error
-	if u.key, err = keyfunc.ClientIP(*cmp.Or(p.Clients, new(keyfunc.Proxies))); err != nil {
+	proxies := *cmp.Or(p.Clients, new(keyfunc.Proxies))
+	if u.key, err = keyfunc.ClientIP(proxies); err != nil {
+		return nil, err
+	}
+	if u.priorities, err = shed.NewPriorities(shed.PrioritiesConfig{Trusted: p.TrustPriority, Proxies: proxies, Secret: s.config.PrioritySecret}); err != nil {
 		return nil, err
 	}
 	u.service = &endpoint{Settings: u.resolved.Service}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/guard"
+	"github.com/scupper-go/scupper/internal/header"
 	"github.com/scupper-go/scupper/stack/policy"
 )
 
@@ -26,7 +27,7 @@ func (s *Stack) Transport(next http.RoundTripper) http.RoundTripper {
 			chains = s.linkHosts(u, next)
 			linked.Store(chains)
 		}
-		return chains.byHost[u.hostOf(r)].RoundTrip(r)
+		return chains.byHost[u.hostOf(r)].RoundTrip(header.WithPriority(r, "")) // a proxy's call may hold its client's
 	})
 }
 
@@ -40,6 +41,9 @@ func (s *Stack) linkHosts(u *setup, next http.RoundTripper) *hostChains {
 	chains := &hostChains{u, map[string]http.RoundTripper{}}
 	for name, host := range u.resolved.Hosts {
 		chain := next
+		if host.SendPriority {
+			chain = u.priorities.Transport(chain)
+		}
 		if compartment := u.hostCaps[name]; compartment != nil {
 			chain = compartment.Transport(chain)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -62,6 +63,9 @@ func (ps *problems) checkPolicy(p *Policy) {
 		Limit: p.Limit, UserLimit: p.UserLimit, Timeout: p.Timeout,
 		Priority: &p.Priority, Concurrency: p.Concurrency, Stale: p.Stale,
 	})
+	if slices.ContainsFunc(p.TrustPriority, func(network netip.Prefix) bool { return !network.IsValid() }) {
+		ps.add(top.key("trust_priority"), "holds a prefix that is not valid")
+	}
 	checkEntries(ps, top.key("plans"), p.Plans, planNaming, func(at *field, plan Plan) {
 		ps.checkLimit(at.key("limit"), plan.Limit)
 		ps.checkPriority(at.key("priority"), plan.Priority)

@@ -16,6 +16,7 @@ func policyKeys(p *Policy) []key {
 		{"user_limit", scalar(&p.UserLimit, parseLimit)},
 		{"timeout", scalar(&p.Timeout, parseTimeout)},
 		{"priority", scalar(&p.Priority, parsePriority)},
+		{"trust_priority", list(&p.TrustPriority, parseNetworks)},
 		{"concurrency", scalar(&p.Concurrency, parseCount(Off))},
 		{"stale", scalar(&p.Stale, parseStale)},
 		{"stream", scalar(&p.Stream, parseBool)},
@@ -89,5 +90,6 @@ func hostKeys(h *Host) []key {
 		{"attempts", scalar(&h.Attempts, parseCount(1))},
 		{"concurrency", scalar(&h.Concurrency, parseCount(Off))},
 		{"breaker", scalar(&h.Breaker, optional(parseBool))},
+		{"send_priority", scalar(&h.SendPriority, optional(parseBool))},
 	}
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"net/netip"
 	"time"
 
 	"github.com/scupper-go/scupper"
@@ -27,6 +28,10 @@ type Policy struct {
 
 	// Priority decides which requests are shed first.
 	Priority scupper.Priority
+
+	// TrustPriority lists the networks of the services whose priorities are believed, and
+	// replace a route's own. Empty means none.
+	TrustPriority []netip.Prefix
 
 	// Concurrency caps the requests in progress on all the routes that have no cap
 	// of their own, together. Zero means no cap.
@@ -138,4 +143,7 @@ type Host struct {
 
 	// Breaker says whether calls stop while the host is failing. The default is true.
 	Breaker *bool
+
+	// SendPriority says whether calls tell the host their priority. The default is false.
+	SendPriority *bool
 }

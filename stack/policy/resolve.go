@@ -45,6 +45,8 @@ type HostSettings struct {
 	Attempts    int // at least 1
 	Concurrency int
 	Breaker     bool
+
+	SendPriority bool
 }
 
 // hostDefaults have no cap, since a gateway may send all of its traffic to one host.
@@ -127,6 +129,8 @@ func (h Host) inherit(base HostSettings) HostSettings {
 		Attempts:    cmp.Or(h.Attempts, base.Attempts),
 		Concurrency: max(cmp.Or(h.Concurrency, base.Concurrency), 0),
 		Breaker:     valueOr(h.Breaker, base.Breaker),
+
+		SendPriority: valueOr(h.SendPriority, base.SendPriority),
 	}
 }
 

@@ -31,10 +31,10 @@ func TestHostsInheritFromTheDefault(t *testing.T) {
   a.io:8080: {breaker: on}
   "[::1]": {attempts: 2}`)).Resolve()
 	for host, want := range map[string]HostSettings{
-		"b.io":      {2 * time.Second, 3, 100, false},
-		"A.io.:443": {0, 1, 0, false},
-		"a.io:8080": {2 * time.Second, 3, 100, true},
-		"[::1]:80":  {2 * time.Second, 2, 100, false},
+		"b.io":      {2 * time.Second, 3, 100, false, false},
+		"A.io.:443": {0, 1, 0, false, false},
+		"a.io:8080": {2 * time.Second, 3, 100, true, false},
+		"[::1]:80":  {2 * time.Second, 2, 100, false, false},
 	} {
 		Equal(t, host, r.Hosts[r.Host(host)], want)
 	}
