@@ -29,7 +29,7 @@ func (m *rpcMethods) routeOf(route string, status int, rec *record.Record, r *ht
 	if name, known := m.names.Load(path); known {
 		return name.(string)
 	}
-	// A unary Connect response looks like any Other, so its route must name the service.
+	// A unary Connect response looks like any other, so its route must name the service.
 	isCall := rec.Protocol() != rpc.None || strings.Contains(route, path[:strings.LastIndexByte(path, '/')+1])
 	reachedMethod := status == http.StatusOK || status == http.StatusInternalServerError
 	if !isCall || !reachedMethod || rec.LacksTrailers() || m.count.Load() >= maxMethods {
