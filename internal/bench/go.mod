@@ -20,6 +20,7 @@ require (
 	github.com/throttled/throttled/v2 v2.15.0
 	github.com/ulule/limiter/v3 v3.11.2
 	github.com/zeromicro/go-zero v1.11.0
+	go.opentelemetry.io/otel/sdk/metric v1.46.0
 )
 
 require (
@@ -34,6 +35,8 @@ require (
 	github.com/gabriel-vasile/mimetype v1.4.13 // indirect
 	github.com/ganigeorgiev/fexpr v0.5.0 // indirect
 	github.com/gin-contrib/sse v1.1.0 // indirect
+	github.com/go-logr/logr v1.4.4 // indirect
+	github.com/go-logr/stdr v1.2.2 // indirect
 	github.com/go-ozzo/ozzo-validation/v4 v4.3.0 // indirect
 	github.com/go-playground/locales v0.14.1 // indirect
 	github.com/go-playground/universal-translator v0.18.1 // indirect
@@ -60,6 +63,9 @@ require (
 	github.com/twitchyliquid64/golang-asm v0.15.1 // indirect
 	github.com/ugorji/go/codec v1.3.1 // indirect
 	go.mongodb.org/mongo-driver/v2 v2.10.0 // indirect
+	go.opentelemetry.io/auto/sdk v1.2.1 // indirect
+	go.opentelemetry.io/otel/metric v1.46.0 // indirect
+	go.opentelemetry.io/otel/sdk v1.46.0 // indirect
 	go.yaml.in/yaml/v4 v4.0.0 // indirect
 	golang.org/x/arch v0.22.0 // indirect
 	golang.org/x/crypto v0.58.0 // indirect
@@ -102,6 +108,7 @@ require (
 	github.com/scupper-go/scupper/adapter/echoadapter v0.0.0
 	github.com/scupper-go/scupper/adapter/ginadapter v0.0.0
 	github.com/scupper-go/scupper/adapter/grpcadapter v0.0.0
+	github.com/scupper-go/scupper/adapter/oteladapter v0.0.0
 	github.com/shirou/gopsutil/v3 v3.23.2 // indirect
 	github.com/spaolacci/murmur3 v1.1.0 // indirect
 	github.com/spf13/cast v1.10.0 // indirect
@@ -126,3 +133,5 @@ replace github.com/scupper-go/scupper/adapter/ginadapter => ../../adapter/ginada
 replace github.com/scupper-go/scupper/adapter/echoadapter => ../../adapter/echoadapter
 
 replace github.com/scupper-go/scupper/adapter/grpcadapter => ../../adapter/grpcadapter
+
+replace github.com/scupper-go/scupper/adapter/oteladapter => ../../adapter/oteladapter
