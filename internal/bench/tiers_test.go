@@ -12,7 +12,7 @@ import (
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/load"
 	. "github.com/scupper-go/scupper/internal/testkit"
-	"github.com/scupper-go/scupper/stack"
+	guarded "github.com/scupper-go/scupper/stack"
 	"github.com/scupper-go/scupper/stack/policy"
 )
 
@@ -34,7 +34,7 @@ func floodTiers(b *testing.B, fronts int, carried bool) {
 		calm, flood        = time.Second, 6 * time.Second
 	)
 	common := fmt.Sprintf("timeout: 1s\ntrust_priority: 127.0.0.1\nhosts: {default: {send_priority: %v}}\n", carried)
-	last := startTier(b, common, func(*stack.Stack) http.HandlerFunc { return querying(connections, query) })
+	last := startTier(b, common, func(*guarded.Stack) http.HandlerFunc { return querying(connections, query) })
 	middle := startTier(b, common, calling(last))
 	var first []string
 	for range fronts {
@@ -54,8 +54,8 @@ func floodTiers(b *testing.B, fronts int, carried bool) {
 }
 
 // startTier serves a handler behind a stack, and returns its address.
-func startTier(b *testing.B, text string, handler func(*stack.Stack) http.HandlerFunc) string {
-	guards := Must(stack.New(stack.Config{Policy: Must(policy.Parse("policy", []byte(text))), Logger: slog.New(slog.DiscardHandler)}))
+func startTier(b *testing.B, text string, handler func(*guarded.Stack) http.HandlerFunc) string {
+	guards := Must(guarded.New(guarded.Config{Policy: Must(policy.Parse("policy", []byte(text))), Logger: slog.New(slog.DiscardHandler)}))
 	mux, serve := http.NewServeMux(), handler(guards)
 	mux.Handle("/", serve)
 	mux.Handle("/checkout", serve)
@@ -68,8 +68,8 @@ func startTier(b *testing.B, text string, handler func(*stack.Stack) http.Handle
 }
 
 // calling returns a handler that answers as the next tier does. It asks the same of it for every request.
-func calling(addr string) func(*stack.Stack) http.HandlerFunc {
-	return func(guards *stack.Stack) http.HandlerFunc {
+func calling(addr string) func(*guarded.Stack) http.HandlerFunc {
+	return func(guards *guarded.Stack) http.HandlerFunc {
 		transport := guards.Transport(&http.Transport{MaxIdleConnsPerHost: 1000})
 		return func(w http.ResponseWriter, r *http.Request) {
 			response, err := transport.RoundTrip(Must(http.NewRequestWithContext(r.Context(), http.MethodGet, "http://"+addr+"/stock", nil)))
