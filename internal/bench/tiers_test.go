@@ -17,37 +17,35 @@ import (
 )
 
 // BenchmarkThreeTiers sends five times what the last of three tiers can serve. Only the first knows
-// which requests are critical. With one front service, its own shedder sees all the traffic and can
-// choose. With two, checkouts and the flood first meet in the middle tier.
+// which requests are critical. The flood enters at the last tier, at a second front service, or at the
+// same one. A front service sheds much of a flood itself, so only in the first case does all of it reach the last.
 func BenchmarkThreeTiers(b *testing.B) {
-	for _, fronts := range []int{2, 1} {
+	for _, entry := range []string{"last", "other-front", "same-front"} {
 		for _, carried := range []bool{true, false} {
-			b.Run(fmt.Sprintf("fronts=%d/propagation=%v", fronts, carried), func(b *testing.B) { floodTiers(b, fronts, carried) })
+			b.Run(fmt.Sprintf("flood=%s/propagation=%v", entry, carried), func(b *testing.B) { floodTiers(b, entry, carried) })
 		}
 	}
 }
 
-func floodTiers(b *testing.B, fronts int, carried bool) {
+func floodTiers(b *testing.B, entry string, carried bool) {
 	const (
 		connections, query = 8, 40 * time.Millisecond
 		capacity           = float64(connections * time.Second / query)
-		calm, flood        = time.Second, 6 * time.Second
+		calm, flood        = 2 * time.Second, 8 * time.Second
 	)
 	common := fmt.Sprintf("timeout: 1s\ntrust_priority: 127.0.0.1\nhosts: {default: {send_priority: %v}}\n", carried)
 	last := startTier(b, common, func(*guarded.Stack) http.HandlerFunc { return querying(connections, query) })
 	middle := startTier(b, common, calling(last))
-	var first []string
-	for range fronts {
-		first = append(first, startTier(b, common+"routes: {/checkout: {priority: critical}}", calling(middle)))
-	}
+	first := startTier(b, common+"routes: {/checkout: {priority: critical}}", calling(middle))
+	entries := map[string]string{"last": last, "other-front": startTier(b, common, calling(middle)), "same-front": first}
 	send := func(addr, path string, rate float64, from time.Duration) load.Samples {
 		group := load.Group{Rate: rate, From: from, Request: func(int) load.Request { return load.Request{Method: http.MethodGet, Path: path} }}
 		plan := load.Plan{Addr: addr, Length: calm + flood, Deadline: time.Second, Groups: []load.Group{group}}
 		return Must(load.Run(b.Context(), plan))[group.Name].Between(calm, calm+flood)
 	}
 	flooded := make(chan load.Samples)
-	go func() { flooded <- send(first[fronts-1], "/browse", 4.5*capacity, calm) }()
-	critical := send(first[0], "/checkout", capacity/2, 0)
+	go func() { flooded <- send(entries[entry], "/browse", 4.5*capacity, calm) }()
+	critical := send(first, "/checkout", capacity/2, 0)
 	served := len(critical.Where(load.Sample.Served)) + len((<-flooded).Where(load.Sample.Served))
 	b.ReportMetric(critical.Percent(load.Sample.Served), "%critical-served")
 	b.ReportMetric(100*float64(served)/flood.Seconds()/capacity, "%goodput")
