@@ -8,8 +8,8 @@ TOOL_PACKAGES ?= ./admin ./examples/deploy
 # The suites that also run on other servers.
 SERVER_PACKAGES ?= ./store/redisstore ./queue/redisqueue
 
-# Programs from conda-forge, as bin/conda/PACKAGE/VERSION/bin/PACKAGE.
-CONDA := $(CURDIR)/bin/conda
+# Programs from conda-forge, as bin/.conda/PACKAGE/VERSION/bin/PACKAGE. The dot hides their Go files from ./...
+CONDA := $(CURDIR)/bin/.conda
 REDIS_8 ?= $(CONDA)/redis-server/8.8.0/bin/redis-server
 VALKEY ?= $(CONDA)/valkey-server/9.1.0/bin/valkey-server
 K6 := $(CONDA)/k6/1.2.3/bin/k6
@@ -63,7 +63,7 @@ on-valkey:
 	SCUPPER_REDIS_SERVER=$(VALKEY) SCUPPER_REDIS_TLS=1 SCUPPER_REDIS_DELAY=2ms $(go_test) -count 1 $(SERVER_PACKAGES)
 
 lint: $(GOLANGCI_LINT)
-	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
+	@unformatted=$$(gofmt -l $$(ls -d *.go */ .ci/ | grep -vx bin/)); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
 	@$(call each_module,go mod tidy -diff && go vet ./... && $(GOLANGCI_LINT) run ./...)
 	@cd internal/bench && $(GOLANGCI_LINT) run --build-tags pocketbase ./cmd/overload
 	@for os in darwin windows; do GOOS=$$os go build ./... || exit 1; done

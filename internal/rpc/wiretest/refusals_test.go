@@ -69,7 +69,7 @@ func TestADeadlineEndsACallThatHasBegun(t *testing.T) {
 }
 
 func stacked(t *testing.T, text string, next http.Handler) (http.Handler, error) {
-	guards := must(stack.New(stack.Config{Policy: must(policy.Parse("policy", []byte("clients: direct\n" + text)))}))
+	guards := must(stack.New(stack.Config{Policy: must(policy.Parse("policy", []byte("clients: direct\n"+text)))}))
 	t.Cleanup(func() { _ = guards.Close() })
 	return guards.Wrap(next)
 }
