@@ -18,6 +18,9 @@ const (
 
 	// stateSize is the length of a bucket's value.
 	stateSize = 24
+
+	// lasting is more than a monthly quota takes to refill, and less than a login's place stays known.
+	lasting = 60 * 24 * time.Hour
 )
 
 // usage is what a server says of itself.
@@ -43,13 +46,14 @@ type storedBucket struct {
 	written    float64 // Unix microseconds
 	spent      float64 // the share of its burst that it owed then
 	owes       float64 // and that it owes now
+	lasting    bool    // it takes months to refill
 }
 
 func parseBucket(key, state string, now time.Time) storedBucket {
 	number := func(i int) float64 { return math.Float64frombits(binary.LittleEndian.Uint64([]byte(state[8*i:][:8]))) }
 	written, debt, span := number(0), number(1), number(2)
 	repaid := max(float64(now.UnixMicro())-written, 0) * 1000
-	return storedBucket{key, state, written, debt / span, (debt - repaid) / span}
+	return storedBucket{key, state, written, debt / span, (debt - repaid) / span, span > float64(lasting)}
 }
 
 func (b storedBucket) rule() string { return b.key[:max(strings.LastIndexByte(b.key, '{'), 0)] }
@@ -79,6 +83,12 @@ func chooseVictims(sample []storedBucket, over, bound int64) []storedBucket {
 // floodAmong returns the buckets that are likeliest to be made up, when all have spent much,
 // as under a burst of 1: half of the commonest rule's, the least spent and then the newest.
 func floodAmong(buckets []storedBucket) []storedBucket {
+	// Known places gather for months, so they may outnumber a flood. They go only if there is no flood
+	// beside them: one that takes a server a quarter over its bound is a fifth of the buckets.
+	brief := slices.DeleteFunc(slices.Clone(buckets), func(b storedBucket) bool { return b.lasting })
+	if len(brief) > len(buckets)/16 {
+		buckets = brief
+	}
 	byRule := map[string][]storedBucket{}
 	var commonest []storedBucket
 	for _, b := range buckets {
