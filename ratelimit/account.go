@@ -29,6 +29,7 @@ type account struct {
 	item
 	ownLimit   bool // the plan was the rule's own
 	used, paid int64
+	paidUnder  int // the burst at the latest charge
 	reported   bool
 	unwatch    func() // ends the watch for an overdue deposit; nil under a limit of time
 
@@ -82,6 +83,11 @@ func (l *Limiter) payUpTo(a *account, total int64) {
 	}
 	a.paid = total
 	it := l.latest(a)
+	if cost > 0 {
+		a.paidUnder = it.plan.Burst
+	} else {
+		cost = sameShare(cost, a.paidUnder, it.plan.Burst)
+	}
 	if _, quick := l.buckets.(*store.Memory); quick {
 		l.transfer(a, it, cost)
 		return

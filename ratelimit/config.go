@@ -123,7 +123,8 @@ type Rule struct {
 	// HotKeys lets this process take tokens from the Store ahead, in small lots, for the keys
 	// that are busy, so that their requests need not wait for it. All replicas together hold at
 	// most 5% of a key's burst, so it is admitted at most that much more, or less, than its limit
-	// says. Cold keys, keys near their limit and bursts under 200 stay exact, as do rules that charge afterwards.
+	// says. Cold keys, keys near their limit and bursts under 200 stay exact, as do limits of time.
+	// A rule with a Meter cannot have it.
 	HotKeys bool
 
 	// Fallback is each process's limit while the store is failing. Zero means the
@@ -181,6 +182,8 @@ func (r *Rule) check(c *Config, alone bool) error {
 		return fmt.Errorf("Meter is %.80q, must not begin or end with a space", r.Meter)
 	case r.Meter != "" && r.ChargeIf != nil:
 		return errors.New("ChargeIf must be nil on a rule with a Meter; report nothing for a request that does not count")
+	case r.Meter != "" && r.HotKeys:
+		return errors.New("HotKeys has no effect on a rule with a Meter, whose deposits are always paid to the Store")
 	case r.Fallback != Limit{} && r.Limit.special == 0 && !r.Fallback.standsFor(r.Limit):
 		return errors.New("Fallback and Limit must both be limits of time, or neither")
 	case r.Fallback != Limit{} && c.Outage != store.PolicyLocal:

@@ -31,6 +31,7 @@ func TestBadConfigNamesTheField(t *testing.T) {
 		"Rules[0].Limit.Burst":       func(c *config) { c.Rules[0].Limit.Burst = -1 },
 		"Rules[0].Fallback.Count":    func(c *config) { c.Rules[0].Fallback.Per = time.Second },
 		"Rules[0].Fallback has no":   func(c *config) { c.Rules[0].Fallback, c.Outage = limit("1/s"), store.PolicyAllow },
+		"Rules[0].HotKeys":           func(c *config) { c.Rules[0].HotKeys, c.Rules[0].Meter = true, "rows" },
 		"Rules[0].Missing":           func(c *config) { c.Rules[0].Missing = 9 },
 		"Rules[0].Key":               func(c *config) { c.Rules[0].Global, c.Rules[0].Key = true, keyfunc.Peer() },
 		"Rules[0].Reserve":           func(c *config) { c.Rules[0].Reserve = math.NaN() },

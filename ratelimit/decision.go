@@ -141,7 +141,7 @@ func (d *decision) add(r *rule, p *plan, key string, cost int) {
 		t.ceiling = t.ceiling || r.Global
 		t.hot = t.hot || r.HotKeys
 		if it.metered() {
-			t.accounts = append(t.accounts, account{item: it, ownLimit: p == r.own.Load(), paid: int64(cost)})
+			t.accounts = append(t.accounts, account{item: it, ownLimit: p == r.own.Load(), paid: int64(cost), paidUnder: p.Burst})
 		}
 	}
 }

@@ -75,8 +75,7 @@ func (lot *lot) spend(c *store.Charge, result *store.Result) bool {
 		return false
 	}
 	if !lot.hasLimitOf(c) {
-		// The tokens go back as the same share of the new burst.
-		lot.held = int(float64(lot.held) * float64(c.Burst) / float64(lot.bucket.Burst))
+		lot.held = sameShare(lot.held, lot.bucket.Burst, c.Burst)
 		lot.bucket.Count, lot.bucket.Per, lot.bucket.Burst = c.Count, c.Per, c.Burst
 		lot.end()
 		return false

@@ -66,7 +66,7 @@ func TestReportsAddUpUnderTheirOwnRules(t *testing.T) {
 		"redis":  func(t *testing.T) store.Buckets { return redisStore(t, redistest.Start(t)) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			tokens := ratelimit.Rule{Name: "tokens", Key: everyone, Meter: "tokens", Limit: limit("1000/day"), HotKeys: true}
+			tokens := ratelimit.Rule{Name: "tokens", Key: everyone, Meter: "tokens", Limit: limit("1000/day")}
 			l := sharing(open(t), rows("1000/day"), tokens)
 			var ctx context.Context
 			h := l.Handler(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
@@ -350,4 +350,16 @@ func TestLongRequestsThatReportLastDoNotPileUp(t *testing.T) {
 		}
 		expect(t, l.Handler(OK), "200", "GET /")
 	})
+}
+
+func TestADepositComesBackAsTheSameShareOfAChangedLimit(t *testing.T) {
+	for text, want := range map[string]int{"1000/day": 500, "1000000/day": 500_000} {
+		synctest.Test(t, func(t *testing.T) {
+			l := limiter(rows("100000/day"))
+			Equal(t, "half is spent", l.Allow(t.Context(), ratelimit.Claim{Key: "k", Cost: 50_000}), nil)
+			err := l.Do(t.Context(), func(context.Context) error { return l.SetLimit("rows", limit(text)) }, ratelimit.Claim{Key: "k"})
+			Equal(t, "error", err, nil)
+			Equal(t, "left of "+text, left(l, "rows"), want)
+		})
+	}
 }

@@ -95,6 +95,15 @@ func refundOf(c store.Charge) store.Charge {
 	return c
 }
 
+// sameShare returns what tokens taken under one burst are worth under another. A bucket keeps its
+// share of a full one when its limit changes, so they must go back as the share that they were.
+func sameShare(tokens, oldBurst, newBurst int) int {
+	if oldBurst == newBurst {
+		return tokens
+	}
+	return int(float64(tokens) * float64(newBurst) / float64(oldBurst))
+}
+
 // refundUnless gives back what the rules with ChargeIf took, unless they count
 // this status. Zero stands for a refusal by another guard, which none counts.
 func (l *Limiter) refundUnless(d *decision, status int) {
