@@ -39,9 +39,24 @@ func (c *Core) assess(t *Ticket, now time.Duration) {
 	}
 	if !k.regular() && t.Priority > 0 {
 		k.favoured.add(now, t.cost)
-		t.demoted = l.overloaded(now) && k.favoured.rate(now) > l.rate*l.costs.mean()
+		t.demoted = l.overloaded(now) && l.filledBy(k.favoured.rate(now), now)
 	}
 	c.setRank(t, now, asked)
+}
+
+// filledBy reports whether so many seconds of work a second would take all that a lane can serve. A new window
+// serves less than it could while it grows, so for that time the work must also be most of the load.
+func (l *lane) filledBy(work float64, now time.Duration) bool {
+	grown := !l.window.growing || now-l.window.began > stuck
+	return work > l.rate*l.costs.mean() && (grown || 2*work > l.costs.load(now))
+}
+
+// priority returns the priority that a ticket is ranked at.
+func (t *Ticket) priority() float64 {
+	if t.demoted {
+		return 0
+	}
+	return float64(t.Priority)
 }
 
 // reassess ranks a ticket by what is known now. A flood's first requests ranked as well as the users' did.
@@ -75,10 +90,7 @@ func (c *Core) setRank(t *Ticket, now time.Duration, asked float64) {
 	if t.kind.mixed() { // a queue distorts what each client is seen to cost, but not how often it asks
 		work *= max(c.visits.sum(t.Client, now)/demandMemory.Seconds()/frequent, 1)
 	}
-	t.rank = math.Log2(work)
-	if !t.demoted {
-		t.rank -= prioritySteps * float64(t.Priority)
-	}
+	t.rank = math.Log2(work) - prioritySteps*t.priority()
 	if t.Retry {
 		t.rank += retrySteps
 	}
