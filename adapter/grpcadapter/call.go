@@ -148,14 +148,15 @@ func resume(w http.ResponseWriter, r *http.Request) {
 	c.closed = true
 
 	var own result
+	ctx := c.metadata.handlerContext(r)
 	if c.stream != nil {
-		own.err = c.stream.run(w, r)
+		own.err = c.stream.run(ctx, w, r.Body)
 	} else {
-		own.reply, own.err = c.unary(r.Context(), c.message)
+		own.reply, own.err = c.unary(ctx, c.message)
 	}
 	own.status = statusOf(own.err)
 	if own.err != nil {
-		if refused := refusalOf(r.Context(), own.err); refused != nil {
+		if refused := refusalOf(ctx, own.err); refused != nil {
 			scupper.RecordOf(w).SetRejection(refused.rejection)
 			own.status = refused.status()
 		}

@@ -18,8 +18,9 @@ import (
 // UNAVAILABLE. Its trailer grpc-retry-pushback-ms says when to retry. A handler whose error holds a
 // [scupper.Rejection], say from an outgoing call, is answered for in the same way, and has not failed.
 //
-// The handler gets the context that the middleware passes on. What they write to the response's header and
-// body is not sent. They must not change a header's values in place, nor keep the request once they return.
+// The handler gets the context that the middleware passes on, and their changes to the request's header
+// show in its metadata. What they write to the response's header and body is not sent. They must not change
+// a header's values in place, nor keep the request once they return.
 func UnaryServerInterceptor(middleware ...func(http.Handler) http.Handler) grpc.UnaryServerInterceptor {
 	guarded := chain(middleware)
 	return func(ctx context.Context, message any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 
 	"google.golang.org/grpc/metadata"
 )
@@ -45,8 +46,11 @@ type headerView struct {
 	authority string
 }
 
-// field is a metadata key, and its spelling in a header.
-type field struct{ key, name string }
+// field is a metadata key, its spelling in a header, and the values that the call came with.
+type field struct {
+	key, name string
+	values    []string
+}
 
 func (v *headerView) show(md metadata.MD) {
 	if v.header == nil || !v.refill(md) {
@@ -68,12 +72,13 @@ func (v *headerView) refill(md metadata.MD) bool {
 			return false
 		}
 	}
-	for _, f := range v.fields {
+	for i := range v.fields {
+		f := &v.fields[i]
 		values, ok := md[f.key]
 		if !ok {
 			return false
 		}
-		v.header[f.name] = slices.Clip(values)
+		f.values, v.header[f.name] = values, slices.Clip(values)
 	}
 	return len(v.header) == len(v.fields)
 }
@@ -81,13 +86,42 @@ func (v *headerView) refill(md metadata.MD) bool {
 func (v *headerView) rebuild(md metadata.MD) {
 	v.header, v.fields, v.hidden = make(http.Header, len(md)), v.fields[:0], v.hidden[:0]
 	for key, values := range md {
-		// Guards that saw gRPC's content type would answer in its wire format, which is grpc-go's job here.
-		if key == ":authority" || key == "content-type" {
+		if isHidden(key) {
 			v.hidden = append(v.hidden, key)
 			continue
 		}
 		name := http.CanonicalHeaderKey(key)
-		v.fields = append(v.fields, field{key, name})
+		v.fields = append(v.fields, field{key, name, values})
 		v.header[name] = slices.Clip(values)
 	}
+}
+
+// isHidden reports whether a key is kept out of the header. Guards that saw gRPC's content type would
+// answer in its wire format, which is grpc-go's job here.
+func isHidden(key string) bool { return key == ":authority" || key == "content-type" }
+
+// handlerContext returns r's context, with the middleware's changes to the header made in its metadata too.
+func (v *headerView) handlerContext(r *http.Request) context.Context {
+	ctx := r.Context()
+	if !v.differsFrom(r.Header) {
+		return ctx
+	}
+	md := incoming(ctx).Copy()
+	shown := make(http.Header, len(v.fields))
+	for _, f := range v.fields {
+		shown[f.name] = f.values
+		if len(r.Header[f.name]) == 0 {
+			delete(md, f.key)
+		}
+	}
+	for name, values := range r.Header {
+		if key := strings.ToLower(name); !isHidden(key) && !slices.Equal(values, shown[name]) {
+			md.Set(key, values...)
+		}
+	}
+	return metadata.NewIncomingContext(ctx, md)
+}
+
+func (v *headerView) differsFrom(h http.Header) bool {
+	return len(h) != len(v.fields) || slices.ContainsFunc(v.fields, func(f field) bool { return !slices.Equal(h[f.name], f.values) })
 }

@@ -57,8 +57,8 @@ func (t *transfer) through(ctx context.Context, pass func(), move func() error) 
 	return <-done
 }
 
-func (s *serverStream) run(w http.ResponseWriter, r *http.Request) error {
-	s.ctx, s.body, s.writer = r.Context(), r.Body, w
+func (s *serverStream) run(ctx context.Context, w http.ResponseWriter, body io.Reader) error {
+	s.ctx, s.body, s.writer = ctx, body, w
 	defer func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
