@@ -98,7 +98,8 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (f *front) handlerFor(pattern string, r *http.Request) http.Handler {
 	u := f.stack.current.Load()
 	chosen := u.find(pattern, r.Method)
-	if guard.HealthPath(r) && !chosen.limitsPath(r.URL.Path) && f.probes.Allow(r, probeBurst) {
+	mayLogIn := chosen.login && r.Method == http.MethodPost // whatever content type it claims
+	if guard.HealthPath(r) && !mayLogIn && !chosen.limitsPath(r.URL.Path) && f.probes.Allow(r, probeBurst) {
 		return u.probes
 	}
 	if chosen.login && !asksForForm(u.policy.Login, r) {
