@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"io"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -12,6 +13,7 @@ import (
 	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/adapter/sqladapter"
 	. "github.com/scupper-go/scupper/internal/testkit"
+	"github.com/scupper-go/scupper/retry"
 )
 
 // The tests with PostgreSQL are in internal/databases.
@@ -60,4 +62,28 @@ func TestAContextThatOutlivesItsCallNeedsAPlace(t *testing.T) {
 	Equal(t, "error", g.Read(t.Context(), func(ctx context.Context) error { kept = context.WithoutCancel(ctx); return nil }), nil)
 	Equal(t, "error", g.Read(kept, func(context.Context) error { return nil }), nil)
 	Equal(t, "places given", g.Bulkhead().Stats().Admitted, 2)
+}
+
+// unansweredTx is a transaction whose connection is lost during the commit.
+type unansweredTx struct{}
+
+func (unansweredTx) Commit() error   { return io.ErrUnexpectedEOF }
+func (unansweredTx) Rollback() error { return nil }
+
+func TestNoOuterRetrierRepeatsAnUnknownCommit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, retrier := Must(sqladapter.New(sqladapter.Config{PoolSize: 5})), Must(retry.New(retry.Config{}))
+		begin := func(context.Context, any) (unansweredTx, error) { return unansweredTx{}, nil }
+		for name, repeat := range map[string]func(context.Context, func(context.Context) error) error{
+			"a retrier": func(ctx context.Context, f func(context.Context) error) error { return retrier.Do(ctx, "", f) },
+			"a read":    g.Read,
+		} {
+			runs := 0
+			err := repeat(t.Context(), func(context.Context) error {
+				return sqladapter.Tx(t.Context(), g, begin, nil, func(context.Context, unansweredTx) error { runs++; return nil })
+			})
+			Equal(t, "unknown", errors.Is(err, sqladapter.ErrCommitUnknown), true)
+			Equal(t, "runs inside "+name, runs, 1)
+		}
+	})
 }

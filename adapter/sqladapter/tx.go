@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/scupper-go/scupper/internal/backoff"
 	"github.com/scupper-go/scupper/internal/guard"
 )
 
 // ErrCommitUnknown is in the error of a transaction whose commit got no clear answer. The
-// transaction may have been committed, so it is not run again.
+// transaction may have been committed, so it is not run again, even by a retrier around the call.
 var ErrCommitUnknown = errors.New("sqladapter: the outcome of the commit is unknown")
 
 // Tx runs work in a transaction of database/sql. Begin is a pool's BeginTx, and is given options.
@@ -50,7 +51,11 @@ func PgxTx[Options any, T interface {
 
 func (g *Guard) transact(ctx context.Context, transaction func(context.Context) error) error {
 	noteWrite(ctx)
-	return g.run(ctx, func(err error) bool { return transient(err) && !errors.Is(err, ErrCommitUnknown) }, transaction)
+	err := g.run(ctx, func(err error) bool { return transient(err) && !errors.Is(err, ErrCommitUnknown) }, transaction)
+	if errors.Is(err, ErrCommitUnknown) {
+		return backoff.Permanent(err) // only now, since the guard's own breaker must count it
+	}
+	return err
 }
 
 // commitUnless commits, unless the transaction's work failed or its context has ended.
