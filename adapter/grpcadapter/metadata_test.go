@@ -31,7 +31,7 @@ func TestChangesToTheHeaderShowInTheMetadata(t *testing.T) {
 			md, _ := metadata.FromIncomingContext(ctx)
 			Equal(t, "hidden keys", len(md[":authority"])+len(md["content-type"]), 2)
 			seen <- fmt.Sprint(md["user"], md["role"])
-			return nil
+			return ctx.Err()
 		}
 		changing := func(next http.Handler) http.Handler {
 			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
