@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scupper-go/scupper"
 	"github.com/scupper-go/scupper/internal/backoff"
 	"github.com/scupper-go/scupper/internal/guard"
 )
@@ -78,6 +79,9 @@ func withCause(ctx context.Context, err error) error {
 		return err
 	}
 	cause := context.Cause(ctx)
+	if _, refused := errors.AsType[*scupper.Rejection](cause); refused && errors.Is(err, ErrCommitUnknown) {
+		return err // a Rejection would tell the client to try again
+	}
 	if !errors.Is(err, cause) && (errors.Is(err, context.Canceled) || errors.Is(err, sql.ErrTxDone) || disconnected(err)) {
 		return fmt.Errorf("%w: %w", cause, err)
 	}

@@ -87,3 +87,23 @@ func TestNoOuterRetrierRepeatsAnUnknownCommit(t *testing.T) {
 		}
 	})
 }
+
+// recalledTx is a transaction whose request is recalled during the commit.
+type recalledTx struct {
+	unansweredTx
+	recall context.CancelCauseFunc
+}
+
+func (tx recalledTx) Commit() error {
+	tx.recall(&scupper.Rejection{Reason: scupper.ReasonRecalled})
+	return context.Canceled
+}
+
+func TestAnUnknownCommitIsNoRefusal(t *testing.T) {
+	ctx, recall := context.WithCancelCause(t.Context())
+	defer recall(nil)
+	begin := func(context.Context, any) (recalledTx, error) { return recalledTx{recall: recall}, nil }
+	err := sqladapter.Tx(ctx, Must(sqladapter.New(sqladapter.Config{PoolSize: 5})), begin, nil, func(context.Context, recalledTx) error { return nil })
+	Equal(t, "unknown", errors.Is(err, sqladapter.ErrCommitUnknown), true)
+	Equal(t, "reason", ReasonOf(err), 0)
+}
