@@ -82,8 +82,9 @@ func TestTTLIsTheRefillTimeRoundedUp(t *testing.T) {
 
 func TestInstancesWithDifferentClocksShareOneBurst(t *testing.T) {
 	server := redistest.Start(t)
-	stores := []*Store{open(t, server.Client(), Config{}), open(t, server.Client(), Config{})}
-	stores[1].start = stores[1].start.Add(-10 * time.Hour)
+	ahead := Must(newStore(server.Client(), Config{Timeout: 10 * time.Second}, time.Now().Add(-10*time.Hour)))
+	defer ahead.Close()
+	stores := []*Store{open(t, server.Client(), Config{}), ahead}
 	for i := range 12 {
 		Equal(t, "admitted", Must(charge(stores[i%2], hourly("k", 4, 1))), i < 4)
 	}

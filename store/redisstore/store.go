@@ -49,6 +49,11 @@ var (
 // New returns a store that uses client. It does not wait for Redis, so a service
 // can start while Redis is down. Call Close when done, before closing client.
 func New(client redis.UniversalClient, config Config) (*Store, error) {
+	return newStore(client, config, time.Now())
+}
+
+// newStore is New for a store whose own clock counts from start.
+func newStore(client redis.UniversalClient, config Config, start time.Time) (*Store, error) {
 	if client == nil {
 		return nil, errors.New("redisstore: client is nil")
 	}
@@ -68,7 +73,7 @@ func New(client redis.UniversalClient, config Config) (*Store, error) {
 		base:     base,
 		config:   config,
 		prefix:   prefix,
-		start:    time.Now(),
+		start:    start,
 		refusals: newRefusals(),
 		fleet:    newFleet(),
 		stopped:  make(chan struct{}),
