@@ -33,11 +33,13 @@ func main() {
 		log.Fatal(s.serve())
 	}
 	err := takeCore()
-	if err == nil && *chart != "" {
+	switch {
+	case err != nil:
+	case *chart != "":
 		err = drawChart(*chart)
-	} else if err == nil && *handshakes {
+	case *handshakes:
 		err = reportHandshakes(*rounds)
-	} else if err == nil {
+	default:
 		err = report(regexp.MustCompile(*only), *rounds)
 	}
 	if err != nil {
