@@ -34,9 +34,17 @@ func (c *Counter) Take() (sum int64) {
 	return sum
 }
 
+// numbers are what the pool holds, so that refilling it allocates nothing.
+var numbers = func() (all [Count]uint32) {
+	for i := range all {
+		all[i] = uint32(i)
+	}
+	return all
+}()
+
 var (
 	made   atomic.Uint32
-	locals = sync.Pool{New: func() any { return new(made.Add(1)) }}
+	locals = sync.Pool{New: func() any { return &numbers[made.Add(1)%Count] }}
 )
 
 // Local returns a stripe that seldom changes on one core, for a caller that has none of its own.
