@@ -286,7 +286,9 @@ func TestSwitchesSpreadAndOutliveARestart(t *testing.T) {
 }
 
 func TestCrowdedCPUIsNoOutage(t *testing.T) {
-	s := open(t, redistest.Start(t).Client(), Config{Timeout: 100 * time.Millisecond})
+	link := redistest.DefaultLink(t)
+	link.Delay = 0 // the delaying proxy runs in this process, so crowding it would be a real outage of the network
+	s := open(t, link.Start(t).Client(), Config{Timeout: 100 * time.Millisecond})
 	awaitWorking(t, s, "k")
 	var stop atomic.Bool
 	defer stop.Store(true)
